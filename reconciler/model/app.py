@@ -1,0 +1,76 @@
+"""An app, as the command line or `reconciler.yaml` describes it, and what git holds for it."""
+
+from typing import Literal
+
+import msgspec
+
+from reconciler.model.objects import Manifest
+from reconciler.model.outcome import Problem
+
+
+class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Base of everything that users write: a misspelt key is an error."""
+
+
+class Window(Settings, frozen=True):
+    """A recurring period in which deploys are allowed or denied."""
+
+    kind: Literal["allow", "deny"]
+    start: str
+    """A five-field cron expression."""
+    duration: str
+    timezone: str = "UTC"
+
+
+class Chart(Settings, frozen=True):
+    """Helm settings. Without `repository`, the chart is the app's folder."""
+
+    repository: str = ""
+    chart: str = ""
+    version: str = ""
+    release: str = ""
+    values: tuple[str, ...] = ()
+
+
+class App(Settings, frozen=True):
+    name: str
+    path: str = "."
+    namespace: str = ""
+    """For objects that name none. Empty means the kube context's, as for kubectl."""
+    context: str = ""
+    depends_on: tuple[str, ...] = ()
+    schedule: str = ""
+    """A five-field cron expression."""
+    timezone: str = "UTC"
+    """Of `schedule`."""
+    windows: tuple[Window, ...] = ()
+    revert: bool = True
+    helm: Chart | None = None
+
+
+class Binding(msgspec.Struct, frozen=True):
+    """Where an app's manifests come from. A sync from anywhere else could prune the wrong objects."""
+
+    remote: str
+    """Normalised and without credentials; empty for a repository that has no remote."""
+    roots: tuple[str, ...]
+    """The history's first commits; empty where they are unknown, as in a shallow clone."""
+    path: str
+    namespace: str
+
+
+class Capabilities(msgspec.Struct, frozen=True):
+    """What Helm is told about the cluster."""
+
+    version: str
+    api_versions: tuple[str, ...]
+
+
+class Rendered(msgspec.Struct, frozen=True):
+    """An app's manifests at one revision. With any error, `manifests` is incomplete and must not be deployed."""
+
+    manifests: tuple[Manifest, ...]
+    digest: str
+    """Equal for two revisions that hold the same objects, wherever their files and lines are."""
+    errors: tuple[Problem, ...] = ()
+    skipped: tuple[Problem, ...] = ()

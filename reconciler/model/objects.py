@@ -1,0 +1,125 @@
+"""Kubernetes objects as git holds them and as the cluster holds them.
+
+Both keep their JSON as bytes and decode it on demand, because a plan looks inside few of them.
+"""
+
+from functools import cached_property
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+import msgspec
+
+Json = dict[str, Any]
+GroupKind = tuple[str, str]
+
+APP_LABEL = "reconciler/app"
+
+canonical = msgspec.json.Encoder(order="sorted").encode
+
+
+def digest(data: bytes) -> str:
+    return blake2b(data, digest_size=12).hexdigest()
+
+
+def group_of(api_version: str) -> str:
+    return api_version.rpartition("/")[0]
+
+
+class Key(NamedTuple):
+    """What makes an object the same object, whichever API version it is read through."""
+
+    group: str
+    kind: str
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return "/".join(filter(None, self[1:]))
+
+    @property
+    def group_kind(self) -> GroupKind:
+        return self.group, self.kind
+
+
+class Resource(msgspec.Struct, frozen=True, cache_hash=True):
+    """One version of a kind, as the API server serves it."""
+
+    api_version: str
+    kind: str
+    plural: str
+    namespaced: bool
+    scalable: bool = False
+    listable: bool = True
+
+    @property
+    def group_kind(self) -> GroupKind:
+        return group_of(self.api_version), self.kind
+
+
+class Manifest(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """One object from git, exactly as written. `namespace` is empty when it names none."""
+
+    api_version: str
+    kind: str
+    namespace: str
+    name: str
+    file: str
+    line: int
+    raw: bytes
+    digest: str
+    """Of the content, leaving out `volatile` values."""
+    decrypted: bool = False
+    """It holds values that git keeps encrypted, so none of its values may be shown or cached."""
+    volatile: tuple[tuple[str | int, ...], ...] = ()
+    """Paths of values that differ on every render. They are set at creation and then left alone."""
+
+    def body(self) -> Json:
+        """A fresh copy, which the caller may edit."""
+        body: Json = msgspec.json.decode(self.raw)
+        return body
+
+
+class _Managed(msgspec.Struct):
+    managedFields: list[Json] = []
+
+
+class _Managers(msgspec.Struct):
+    metadata: _Managed
+
+
+_managers = msgspec.json.Decoder(_Managers).decode
+
+
+class Live(msgspec.Struct, frozen=True, dict=True):
+    """One object as the server returned it."""
+
+    key: Key
+    uid: str
+    version: str
+    """Its resourceVersion."""
+    app: str
+    """The value of its app label, which alone does not prove ownership."""
+    controller: str
+    """The UID of its controlling owner, if it has one."""
+    deleting: bool
+    raw: bytes
+
+    @cached_property
+    def body(self) -> Json:
+        """Everything but `managedFields`. Shared: copy it before editing."""
+        body: Json = msgspec.json.decode(self.raw)
+        body["metadata"].pop("managedFields", None)
+        return body
+
+    @property
+    def managers(self) -> list[Json]:
+        return _managers(self.raw).metadata.managedFields
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return self.body["metadata"].get("labels") or {}
+
+    @cached_property
+    def memo(self) -> dict[Any, str]:
+        """Digests already computed from this version of the object."""
+        return {}

@@ -1,0 +1,95 @@
+"""What a plan or a sync says about one app. Reports are made from these values alone."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from reconciler.model.objects import Key
+
+Action = Literal["create", "update", "recreate", "delete"]
+Class = Literal["destructive", "scale-only", "in-place"]
+Result = Literal["planned", "synced", "held", "failed", "rolled-back"]
+
+HIDDEN = "(hidden)"
+"""Stands where a value must not be shown."""
+
+
+class Problem(msgspec.Struct, frozen=True):
+    """An error or a warning, with as much of its place as is known."""
+
+    message: str
+    key: Key | None = None
+    file: str = ""
+    line: int = 0
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}" if self.line else self.file
+        subject = " ".join(filter(None, [place, str(self.key or "")]))
+        return f"{subject}: {self.message}" if subject else self.message
+
+
+class FieldDiff(msgspec.Struct, frozen=True):
+    """One changed field. `None` means absent, and secret values are already `HIDDEN`."""
+
+    path: str
+    old: Any
+    new: Any
+    public_old: Any
+    """`old` without the strings that we did not write, for reports that leave the terminal."""
+    manager: str = ""
+    """Who wrote the live value, when it was not us."""
+
+
+class Change(msgspec.Struct, frozen=True):
+    key: Key
+    action: Action
+    class_: Class
+    effect: str
+    """A few plain words: "rolls 3 pods", "recreated, pods kept", "deletes volume data-web-2 (10Gi)"."""
+    reasons: tuple[str, ...] = ()
+    diff: tuple[FieldDiff, ...] = ()
+    pods_replaced: int = 0
+    data_loss: bool = False
+    held: bool = False
+    approved: bool = False
+    """It would be held, but for an approval."""
+    rule: str = ""
+    """The policy rule behind the verdict."""
+    adopt: bool = False
+    """The object exists and this app has not applied it before."""
+    drift: bool = False
+    """Its manifest is the one last applied: the difference arose in the cluster."""
+    unverified: bool = False
+    """The server can judge it only once an earlier part of the same commit is applied."""
+    file: str = ""
+    line: int = 0
+
+    def approval_flag(self, app: str) -> str:
+        return f"--app {app} --approve {self.key}"
+
+    def approval_trailer(self, app: str) -> str:
+        return f"Reconciler-Approve: {app} {self.action} {self.key}"
+
+
+class Outcome(msgspec.Struct, frozen=True):
+    """A plan's result is `planned`, `held` (something needs approval) or `failed` (it has errors)."""
+
+    name: str
+    revision: str
+    """The commit, or empty for a folder that has none."""
+    result: Result
+    changes: tuple[Change, ...] = ()
+    unchanged: int = 0
+    errors: tuple[Problem, ...] = ()
+    warnings: tuple[Problem, ...] = ()
+    kept: tuple[Problem, ...] = ()
+    """Replica counts left to an autoscaler: "replicas kept at 6 (HPA web); git says 3"."""
+    skipped: tuple[Problem, ...] = ()
+    """Files that were not read as manifests, and why."""
+    uncommitted: bool = False
+    """It was planned from a working tree that differs from `revision`."""
+    applied: bool = False
+    """Changes were written to the cluster. With `held`, everything but the held deletes was."""
+    reverted_to: str = ""
+    reverted: tuple[Change, ...] = ()
+    """What the revert of a failed deploy changed."""

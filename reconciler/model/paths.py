@@ -1,0 +1,106 @@
+"""Paths to fields, written as in reports and policies: `spec.containers[name=main].image`."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+
+class Item(NamedTuple):
+    """The list item whose `field` has this `value`."""
+
+    field: str
+    value: str
+
+
+EVERY = Item("", "*")
+Path = tuple[str | int | Item, ...]
+
+_PLAIN = r"[A-Za-z_$][\w$-]*"
+_STEP = re.compile(rf'(?:^|\.)({_PLAIN})|\[("(?:[^"\\]|\\["\\])*")\]|\[([0-9]{{1,9}})\]|\[(\w+)=([^\]]*)\]|\[\*\]')
+
+
+@cache
+def parse(text: str) -> Path:
+    path: list[str | int | Item] = []
+    position = 0
+    while position < len(text) or not path:
+        if not (step := _STEP.match(text, position)):
+            raise ValueError(
+                f"{text!r} is not a field path. Write it as plans show it, such as "
+                'spec.containers[name=main].image or metadata.annotations["example.com/key"].'
+            )
+        plain, quoted, index, field, value = step.groups()
+        if plain or quoted:
+            path.append(plain or json.loads(quoted, strict=False))
+        else:
+            path.append(int(index) if index else Item(field, value) if field else EVERY)
+        position = step.end()
+    return tuple(path)
+
+
+def show(path: Path) -> str:
+    return "".join(map(_show_step, path)).removeprefix(".")
+
+
+def _show_step(step: str | int | Item) -> str:
+    if isinstance(step, Item):
+        return "[*]" if step == EVERY else f"[{step.field}={step.value}]"
+    if isinstance(step, str) and re.fullmatch(_PLAIN, step):
+        return f".{step}"
+    return f"[{json.dumps(step, ensure_ascii=False)}]"
+
+
+def _slot(node: Any, step: str | int | Item) -> Any:
+    """The key or index under which `node` holds this step, or None."""
+    if isinstance(step, str):
+        return step if isinstance(node, dict) and step in node else None
+    if not isinstance(node, list):
+        return None
+    if isinstance(step, int):
+        return step if step < len(node) else None
+    found = (i for i, item in enumerate(node) if isinstance(item, dict) and str(item.get(step.field)) == step.value)
+    return next(found, None)
+
+
+def get(node: Any, path: Path | str, default: Any = None) -> Any:
+    for step in parse(path) if isinstance(path, str) else path:
+        if (slot := _slot(node, step)) is None:
+            return default
+        node = node[slot]
+    return default if node is None else node
+
+
+def put(node: Any, path: Path | str, value: Any) -> None:
+    """Set a field, adding the maps on the way to it. A missing list item is not invented."""
+    steps = parse(path) if isinstance(path, str) else path
+    for depth, step in enumerate(steps):
+        slot = _slot(node, step)
+        if slot is None or node[slot] is None:
+            if not isinstance(node, dict) or not all(isinstance(rest, str) for rest in steps[depth:]):
+                return
+            slot = step
+            node[slot] = {}
+        if depth == len(steps) - 1:
+            node[slot] = value
+        node = node[slot]
+
+
+def drop(node: Any, path: Path | str) -> None:
+    steps = parse(path) if isinstance(path, str) else path
+    parent = get(node, steps[:-1])
+    if (slot := _slot(parent, steps[-1])) is not None:
+        del parent[slot]
+
+
+def expand(node: Any, path: Path) -> Iterator[Path]:
+    """The paths in `node` that a path with `[*]` stands for."""
+    if EVERY not in path:
+        yield path
+        return
+    at = path.index(EVERY)
+    items = get(node, path[:at])
+    for index, item in enumerate(items if isinstance(items, list) else ()):
+        name = get(item, "name")
+        yield from expand(node, (*path[:at], Item("name", name) if isinstance(name, str) else index, *path[at + 1 :]))

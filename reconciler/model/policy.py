@@ -1,0 +1,94 @@
+"""The contents of policy files. `policies/` and `docs/policies.md` explain each key."""
+
+from typing import Literal
+
+from reconciler.model import paths
+from reconciler.model.app import Settings
+from reconciler.model.outcome import Action, Class
+
+Stage = Literal["definitions", "foundations", "configuration", "workloads", "dependents", "webhooks"]
+Rollout = Literal["deployment", "statefulset", "daemonset", "hand-over", "job", "pod", "all", "none"]
+Risk = Literal[
+    "data-loss",
+    "outage",
+    "custom-recreate",
+    "custom-delete",
+    "eviction",
+    "no-node-fits",
+    "mass-deletion",
+    "takeover",
+    "unknown",
+]
+
+
+class HealthRule(Settings, frozen=True):
+    """CEL conditions over `object`."""
+
+    healthy: str
+    failed: str = ""
+
+
+class Kind(Settings, frozen=True):
+    kind: str
+    group: str = ""
+    stage: Stage = "dependents"
+    pod_template: str = ""
+    selector: str = ""
+    replicas: str = ""
+    paused: str = ""
+    rollout: Rollout = "all"
+    scale_fields: tuple[str, ...] = ()
+    holds_data: bool = False
+    recreate_outage: bool = False
+    secret_fields: tuple[str, ...] = ()
+    kept_fields: tuple[str, ...] = ()
+    injected_fields: tuple[str, ...] = ()
+    health: HealthRule | None = None
+
+    def __post_init__(self) -> None:
+        single = filter(None, [self.pod_template, self.selector, self.replicas, self.paused])
+        for path in (*single, *self.scale_fields, *self.secret_fields, *self.kept_fields, *self.injected_fields):
+            paths.parse(path)
+
+
+class Scope(Settings, frozen=True, kw_only=True):
+    """Which objects an entry is about. An empty list admits any; names and namespaces may hold `*`."""
+
+    kinds: tuple[str, ...] = ()
+    namespaces: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
+    labels: dict[str, str] = {}  # noqa: RUF012 (msgspec copies it)
+
+
+class Ignore(Scope, frozen=True):
+    fields: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        for path in self.fields:
+            paths.parse(path)
+
+
+class Rule(Scope, frozen=True):
+    name: str
+    verdict: Literal["allow", "hold", "deny"]
+    actions: tuple[Action, ...] = ()
+    classes: tuple[Class, ...] = ()
+    risks: tuple[Risk, ...] = ()
+    when: str = ""
+    """CEL over `object`, `old` and `change`: the rule applies when it is true."""
+    require: str = ""
+    """CEL over `object`: the rule applies when it is false."""
+    message: str = ""
+
+
+class PolicyFile(Settings, frozen=True):
+    kinds: tuple[Kind, ...] = ()
+    ignore: tuple[Ignore, ...] = ()
+    rules: tuple[Rule, ...] = ()
+
+
+class Policy(Settings, frozen=True):
+    """Each side is its files joined in name order."""
+
+    built_in: PolicyFile
+    user: PolicyFile

@@ -1,0 +1,1 @@
+"""Asks the cluster everything that planning needs to know."""

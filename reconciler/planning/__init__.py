@@ -1,0 +1,1 @@
+"""Values in, verdicts out: no I/O and no clock."""

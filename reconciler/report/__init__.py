@@ -1,0 +1,1 @@
+"""Outcomes as text, Markdown, JSON, status commits and forge comments."""
