@@ -1,0 +1,59 @@
+"""Which kinds the cluster serves."""
+
+import msgspec
+
+from reconciler.cluster.client import Client, concurrently
+from reconciler.model.app import Capabilities
+from reconciler.model.errors import ClusterError
+from reconciler.model.objects import GroupKind, Json, Resource
+
+_ACCEPT = ",".join(f"application/json;g=apidiscovery.k8s.io;v={v};as=APIGroupDiscoveryList" for v in ("v2", "v2beta1"))
+
+
+class Catalog(msgspec.Struct, frozen=True):
+    version: str
+    served: dict[tuple[str, str], Resource]
+    """By apiVersion and kind."""
+    preferred: dict[GroupKind, Resource]
+    unavailable: frozenset[str]
+    """Groups whose server does not answer: that their kinds are missing proves nothing."""
+
+    def capabilities(self) -> Capabilities:
+        names = {name for api_version, kind in self.served for name in (api_version, f"{api_version}/{kind}")}
+        return Capabilities(self.version, tuple(sorted(names)))
+
+
+def discover(client: Client) -> Catalog:
+    def fetch(path: str) -> Json:
+        headers = {} if path == "/version" else {"Accept": f"{_ACCEPT},application/json"}
+        try:
+            return msgspec.json.decode(client.request("GET", path, headers=headers), type=Json)
+        except msgspec.DecodeError:
+            raise ClusterError(f"{client.connection.host} is not a Kubernetes API server. Check --context.") from None
+
+    version, *roots = concurrently(fetch, ["/version", "/api", "/apis"])
+    if any("items" not in root for root in roots):
+        raise ClusterError(f"Kubernetes {version.get('gitVersion')} is too old. Use 1.27 or later.")
+    served: dict[tuple[str, str], Resource] = {}
+    preferred: dict[GroupKind, Resource] = {}
+    unavailable = set()
+    for group in (group for root in roots for group in root["items"]):
+        name = group["metadata"].get("name", "")
+        for entry in group.get("versions", ()):
+            if entry.get("freshness") == "Stale":
+                unavailable.add(name)
+                continue
+            for found in entry.get("resources", ()):
+                if "patch" not in (verbs := found.get("verbs") or ()):
+                    continue
+                resource = Resource(
+                    f"{name}/{entry['version']}".lstrip("/"),
+                    found["responseKind"]["kind"],
+                    found["resource"],
+                    found["scope"] == "Namespaced",
+                    scalable=any(sub["subresource"] == "scale" for sub in found.get("subresources", ())),
+                    listable="list" in verbs,
+                )
+                served.setdefault((resource.api_version, resource.kind), resource)
+                preferred.setdefault(resource.group_kind, resource)
+    return Catalog(version["gitVersion"], served, preferred, frozenset(unavailable))

@@ -1,0 +1,107 @@
+"""One HTTP request to the API server, with its timeouts, retries and errors."""
+
+import random
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+from urllib.parse import urlencode, urlsplit
+
+import msgspec
+import urllib3
+
+from reconciler.cluster.connect import Connection
+from reconciler.model.errors import ClusterError
+from reconciler.model.objects import Json
+
+_ATTEMPTS = 6
+_THROTTLED_ATTEMPTS = 12
+_TIMEOUT = 70
+"""Just over the server's own limit, so that its more informative answer arrives first."""
+
+
+class ApiError(ClusterError):
+    """The server's refusal. Its message may quote any value of the object, so scrub it before showing it."""
+
+    def __init__(self, code: int, answer: bytes) -> None:
+        try:
+            status = msgspec.json.decode(answer, type=Json)
+        except msgspec.DecodeError:
+            status = {"message": f"HTTP {code} {answer[:200].decode(errors='replace').strip()}"}
+        super().__init__(status.get("message") or f"HTTP {code}")
+        self.code = code
+        self.reason: str = status.get("reason", "")
+        self.details: Json = status.get("details") or {}
+        self.causes: list[Json] = self.details.get("causes") or []
+
+    @property
+    def bad_schema(self) -> bool:
+        """A wrong type or an unknown field, which the server reports as its own fault."""
+        return any(
+            text in str(self) for text in ("failed to create typed patch object", "failed to convert new object")
+        )
+
+    @property
+    def transient(self) -> bool:
+        return self.code == 429 or (self.code >= 500 and not self.bad_schema)
+
+
+def send(
+    connection: Connection,
+    method: str,
+    path: str,
+    query: Mapping[str, Any],
+    body: Any,
+    headers: Mapping[str, str],
+    *,
+    retry: bool = True,
+    stream: bool = False,
+    timeout: float | None = None,
+    before: Callable[[], None] | None = None,
+) -> urllib3.BaseHTTPResponse:
+    """Repeating a write is safe, because each is idempotent or carries a precondition."""
+    parameters = urlencode({name: value for name, value in query.items() if value})
+    url = connection.host + path + (f"?{parameters}" if parameters else "")
+    data = None if body is None else msgspec.json.encode(body)
+    common = {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": "reconciler"}
+    if not stream and urlsplit(url).hostname not in ("127.0.0.1", "localhost", "::1"):
+        common["Accept-Encoding"] = "gzip"
+    attempt, reloaded = 0, False
+    while True:
+        attempt += 1
+        pause = min(0.05 * 2**attempt, 5) * random.uniform(0.5, 1)
+        if before:
+            before()
+        try:
+            response = connection.pool.urlopen(
+                method,
+                url,
+                body=data,
+                headers={**common, **connection.headers(), **headers},
+                timeout=urllib3.Timeout(connect=min(timeout or 5, 5), read=timeout or _TIMEOUT),
+                retries=False,
+                redirect=False,
+                preload_content=not stream,
+            )
+            if response.status < 300:
+                return response
+            error = ApiError(response.status, response.data)
+        except urllib3.exceptions.HTTPError as failure:
+            slow = isinstance(failure, urllib3.exceptions.TimeoutError) and "timed out" in str(failure)
+            if not retry or attempt >= (2 if slow else _ATTEMPTS):
+                cause = failure.__cause__ or failure
+                raise ClusterError(
+                    f"Cannot reach the cluster at {connection.host}: {cause}. "
+                    "Check that it is up, and that --kubeconfig and --context name the right one."
+                ) from failure
+        else:
+            if error.code == 401:
+                if reloaded:
+                    raise ClusterError(f"The cluster at {connection.host} rejects our credentials. Log in again.")
+                connection.reload()
+                reloaded = True
+                continue
+            if not (retry and error.transient) or attempt >= (_THROTTLED_ATTEMPTS if error.code == 429 else _ATTEMPTS):
+                raise error
+            if (asked := response.headers.get("Retry-After", "")).isdecimal():
+                pause = max(pause, min(int(asked), 30))
+        time.sleep(pause)
