@@ -1,0 +1,116 @@
+"""Field diffs as lines of bounded number and width."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from os.path import commonprefix
+from typing import Any, Literal, NamedTuple
+
+from reconciler.model.outcome import HIDDEN, FieldDiff
+from reconciler.report.words import count, shorten, visible
+
+_FIELDS = 30
+_LINES = 40
+_WIDTH = 160
+_INLINE = 70
+_CONTEXT = 2
+_ALIGNED = 1000
+"""Aligning two texts takes quadratic time, so longer stretches are compared as bags of lines."""
+
+_compact = json.JSONEncoder(ensure_ascii=False).encode
+
+
+class Line(NamedTuple):
+    sign: Literal["+", "-", "~", " "]
+    text: str
+    nested: bool = False
+    """It is part of the value of the field named above it."""
+
+
+def diff_lines(fields: Sequence[FieldDiff], public: bool) -> Iterator[Line]:
+    """The lines hold no control characters."""
+    for field in fields[:_FIELDS]:
+        yield from _field(field, field.public_old if public else field.old)
+    if len(fields) > _FIELDS:
+        yield Line(" ", f"… {count(len(fields) - _FIELDS, 'more field')}")
+
+
+def _field(field: FieldDiff, old: Any) -> Iterator[Line]:
+    new = field.new
+    path = visible(shorten(field.path, _WIDTH))
+    writer = f"  (set by {visible(shorten(field.manager, _WIDTH))})" if field.manager else ""
+    sign: Literal["+", "-", "~"] = "+" if old is None else "-" if new is None else "~"
+    sides = [_inline(value) for value in (old, new) if value is not None]
+    if all(sides):
+        yield Line(sign, f"{path}: {' → '.join(sides)}{writer}")
+        return
+    yield Line(sign, f"{path}:{writer}")
+    lines = list(_compare(_spread(old), _spread(new)))
+    if len(lines) > _LINES:
+        lines = _cut(lines)
+    for line in lines:
+        yield Line(line.sign, visible(shorten(line.text, _WIDTH)), nested=True)
+
+
+def _inline(value: Any) -> str:
+    """Empty when the value needs lines of its own."""
+    if value == HIDDEN:
+        return HIDDEN
+    if isinstance(value, str) and "\n" in value:
+        return ""
+    text = _compact(value)
+    return visible(text) if len(text) <= _INLINE else ""
+
+
+def _spread(value: Any) -> list[str]:
+    if value is None:
+        return []
+    return (value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)).split("\n")
+
+
+def _cut(lines: list[Line]) -> list[Line]:
+    """Each side gets its share, or a long removal would hide all that replaces it."""
+    seen: Counter[str] = Counter()
+    shown = []
+    for line in lines:
+        seen[line.sign] += 1
+        if seen[line.sign] <= _LINES // 2 and len(shown) < _LINES:
+            shown.append(line)
+    seen.subtract(line.sign for line in shown)
+    return [*shown, Line(" ", f"… {count(seen.total(), 'more line')} ({seen['+']:,} added, {seen['-']:,} removed)")]
+
+
+def _compare(old: list[str], new: list[str]) -> Iterator[Line]:
+    from difflib import SequenceMatcher  # Most plans have no long value.
+
+    if old[-1:] in ([], [""]) and new[-1:] in ([], [""]):
+        old, new = old[:-1], new[:-1]
+    start = max(_shared(old, new) - _CONTEXT, 0)
+    end = max(_shared(old[start:][::-1], new[start:][::-1]) - _CONTEXT, 0)
+    old, new = old[start : len(old) - end], new[start : len(new) - end]
+    if max(len(old), len(new)) > _ALIGNED:
+        removed, added = Counter(old) - Counter(new), Counter(new) - Counter(old)
+        yield Line(" ", f"@@ from line {start + 1}, too long to align: moved lines are not shown")
+        yield from _replace(list(removed.elements()), list(added.elements()))
+        return
+    for group in SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT):
+        if first := start + group[0][3]:
+            yield Line(" ", f"@@ line {first + 1}")
+        for tag, old_from, old_to, new_from, new_to in group:
+            if tag == "equal":
+                yield from (Line(" ", text) for text in old[old_from:old_to])
+            else:
+                yield from _replace(old[old_from:old_to], new[new_from:new_to])
+
+
+def _shared(old: list[str], new: list[str]) -> int:
+    return next((i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
+
+
+def _replace(old: list[str], new: list[str]) -> Iterator[Line]:
+    """A long line starts near its first difference, which shortening would otherwise cut off."""
+    for i, pair in enumerate(zip(old[:_LINES], new, strict=False)):
+        if (same := len(commonprefix(pair))) > _WIDTH - 20:
+            old[i], new[i] = (f"({same - 40:,} characters) …{text[same - 40 :]}" for text in pair)
+    yield from (Line("-", text) for text in old)
+    yield from (Line("+", text) for text in new)

@@ -1,0 +1,70 @@
+"""The report for programs. Its keys are a contract: add to them, but never rename one."""
+
+import json
+from collections.abc import Sequence
+
+import msgspec
+
+from reconciler.model.objects import Json, Key
+from reconciler.model.outcome import Change, Outcome, Problem
+
+_NO_OBJECT = Key("", "", "", "")
+
+
+def to_json(outcomes: Sequence[Outcome], public: bool = False) -> str:
+    """Ends with a newline. Every key is always present: what is unknown is "" or 0."""
+    return dumps({"apps": [app_json(outcome, public) for outcome in outcomes]})
+
+
+def dumps(document: Json) -> str:
+    # The standard library escapes all but ASCII, which keeps terminals safe, but is slow to indent.
+    return msgspec.json.format(json.dumps(document), indent=2) + "\n"
+
+
+def app_json(outcome: Outcome, public: bool) -> Json:
+    return {
+        "name": outcome.name,
+        "revision": outcome.revision,
+        "result": outcome.result,
+        "unchanged": outcome.unchanged,
+        "uncommitted": outcome.uncommitted,
+        "applied": outcome.applied,
+        "changes": [_change(change, outcome.name, public) for change in outcome.changes],
+        "errors": list(map(_problem, outcome.errors)),
+        "warnings": list(map(_problem, outcome.warnings)),
+        "kept": list(map(_problem, outcome.kept)),
+        "skipped": list(map(_problem, outcome.skipped)),
+        "reverted_to": outcome.reverted_to,
+        "reverted": [_change(change, outcome.name, public) for change in outcome.reverted],
+    }
+
+
+def _change(change: Change, app: str, public: bool) -> Json:
+    approval = {"flag": change.approval_flag(app), "trailer": change.approval_trailer(app)} if change.held else None
+    return {
+        **change.key._asdict(),
+        "action": change.action,
+        "class": change.class_,
+        "effect": change.effect,
+        "pods_replaced": change.pods_replaced,
+        "data_loss": change.data_loss,
+        "held": change.held,
+        "approval": approval,
+        "approved": change.approved,
+        "rule": change.rule,
+        "adopt": change.adopt,
+        "drift": change.drift,
+        "unverified": change.unverified,
+        "reasons": list(change.reasons),
+        "file": change.file,
+        "line": change.line,
+        "diff": [
+            {"path": f.path, "old": f.public_old if public else f.old, "new": f.new, "manager": f.manager}
+            for f in change.diff
+        ],
+    }
+
+
+def _problem(problem: Problem) -> Json:
+    key = problem.key or _NO_OBJECT
+    return {**key._asdict(), "file": problem.file, "line": problem.line, "message": problem.message}

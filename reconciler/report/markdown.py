@@ -1,0 +1,141 @@
+"""The report that leaves the terminal: `-o markdown`, the status commit and the pull-request comment."""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from reconciler.model.outcome import HIDDEN, Change, Outcome, Problem
+from reconciler.report import words
+from reconciler.report.diff import diff_lines
+from reconciler.report.fitting import Entry, Section, fit
+from reconciler.report.quoting import code, fence_for, prose
+from reconciler.report.words import count, visible
+
+_URGENT, _DESTRUCTIVE, _NOTE, _SCALE, _IN_PLACE, _SKIPPED, _DIFF = range(7)
+_RANKS = {"destructive": _DESTRUCTIVE, "scale-only": _SCALE, "in-place": _IN_PLACE}
+_COLUMNS = "| Class | Action | Object | Effect | Source |\n|---|---|---|---|---|"
+_FOLD_END = "\n</details>"
+_UNFOLDED_ROWS = 10
+
+
+def to_markdown(outcomes: Sequence[Outcome], limit: int | None = None, notes: Sequence[str] = ()) -> str:
+    """Never shows a live string that we did not write. Ends with a newline.
+
+    `limit` is in UTF-8 bytes. `notes` are plain sentences for under the verdict, such as "This changes policies/a.yaml."
+    """
+    parts: list[str | Section] = [Section("", [Entry(f"> ⚠️ {prose(note)}\n", "note", _URGENT) for note in notes])]
+    if len(outcomes) == 1:
+        return fit(f"### {_headline(outcomes[0])}", [*parts, *_app(outcomes[0])], limit)
+    quiet = []
+    for outcome in sorted(outcomes, key=_calm):
+        if outcome.changes or outcome.warnings or outcome.result not in ("planned", "synced"):
+            parts += [f"#### {_headline(outcome)}", *_app(outcome)]
+        else:
+            quiet.append(Entry(f"- {code(outcome.name)}", "unchanged app", _SKIPPED))
+    parts.append(Section(_fold(f"No changes in {count(len(quiet), 'app')}"), quiet, _FOLD_END))
+    lead, rest = words.overall(outcomes)
+    return fit(f"### {_icon(outcomes)} {lead}: {rest}", parts, limit)
+
+
+def _calm(outcome: Outcome) -> tuple[bool, bool]:
+    return not any(change.data_loss for change in outcome.changes), outcome.result in ("planned", "synced")
+
+
+def _icon(outcomes: Sequence[Outcome]) -> str:
+    results = {outcome.result for outcome in outcomes}
+    if results & {"failed", "rolled-back"}:
+        return "❌"
+    if any(change.data_loss for outcome in outcomes for change in outcome.changes):
+        return "🛑"
+    return "✋" if "held" in results else "✅"
+
+
+def _headline(outcome: Outcome) -> str:
+    lead, rest = words.verdict(outcome)
+    return f"{_icon([outcome])} {code(outcome.name)} · {lead}: {rest}"
+
+
+def _fold(summary: str) -> str:
+    return f"<details><summary>{summary}</summary>\n"
+
+
+def _app(outcome: Outcome) -> Iterator[str | Section]:
+    changes = words.by_danger(outcome.changes)
+    yield Section("**Errors**\n", _problems(outcome.errors, "❌", "error", _URGENT))
+    yield from _held([change for change in changes if change.held], outcome)
+    yield from _tables("", [change for change in changes if not change.held and not change.drift])
+    yield from _tables(
+        "**Drift** arose in the cluster, not from this change. A sync restores what git says.\n\n",
+        [change for change in changes if not change.held and change.drift],
+    )
+    target = f" to {code(words.short_revision(outcome.reverted_to))}" if outcome.reverted_to else ""
+    if outcome.reverted:
+        yield from _tables(f"**Reverted**{target}\n\n", words.by_danger(outcome.reverted))
+    elif target:
+        yield f"**Reverted**{target}"
+    yield Section("**Left to the autoscaler**\n", _problems(outcome.kept, "↔️", "kept replica count", _NOTE))
+    yield Section("**Warnings**\n", _problems(outcome.warnings, "⚠️", "warning", _NOTE))
+    diffs = [_details(change) for change in changes if change.diff or (change.reasons and not change.held)]
+    yield Section(_fold("Diffs and reasons"), diffs, _FOLD_END)
+    yield Section(_fold("Skipped files"), _problems(outcome.skipped, "⏭️", "skipped file", _SKIPPED), _FOLD_END)
+
+    footer = [f"Revision {code(words.short_revision(outcome.revision))}"] if outcome.revision else []
+    footer += ["with uncommitted changes"] * outcome.uncommitted
+    yield f"<sub>{' · '.join([*footer, count(outcome.unchanged, 'object') + ' unchanged'])}</sub>"
+
+
+def _held(held: list[Change], outcome: Outcome) -> Iterator[Section]:
+    yield Section(f"**Held for approval.** {words.hold_consequence(outcome)}\n\n{_COLUMNS}", list(map(_row, held)))
+    trailers = [visible(change.approval_trailer(outcome.name)) for change in held]
+    fence = fence_for("\n".join(trailers))
+    yield Section(
+        f"To approve, add to a commit message:\n\n{fence}text",
+        [Entry(trailer, "approval trailer", _URGENT) for trailer in trailers],
+        fence,
+    )
+
+
+def _tables(heading: str, changes: list[Change]) -> Iterator[Section]:
+    routine = [change for change in changes if _rank(change) == _IN_PLACE]
+    if len(routine) <= _UNFOLDED_ROWS:
+        yield Section(heading + _COLUMNS, list(map(_row, changes)))
+        return
+    rest = [_row(change) for change in changes if _rank(change) != _IN_PLACE]
+    yield Section(heading + _COLUMNS, rest)
+    fold = _fold(count(len(routine), "in-place change"))
+    yield Section(f"{'' if rest else heading}{fold}\n{_COLUMNS}", list(map(_row, routine)), _FOLD_END)
+
+
+def _rank(change: Change) -> int:
+    return _URGENT if change.held or change.data_loss else _RANKS[change.class_]
+
+
+def _row(change: Change) -> Entry:
+    effect = prose(change.effect)
+    noun = f"{'held ' * change.held}{change.class_} change"
+    if change.data_loss:
+        effect = f"🛑 **{words.DATA_LOSS}:** {effect}"
+        noun = f"{words.DATA_LOSS} change"
+    if remarks := words.remarks(change):
+        effect += f" _({', '.join(remarks)})_"
+    if change.held:
+        effect = "<br>".join([effect, *map(prose, change.reasons)])
+    cells = [change.class_, change.action, code(str(change.key)), effect, code(words.place(change))]
+    return Entry(f"| {' | '.join(cells)} |", noun, _rank(change))
+
+
+def _problems(problems: Sequence[Problem], icon: str, noun: str, rank: int) -> list[Entry]:
+    return [Entry(f"- {icon} {prose(str(problem))}", noun, rank) for problem in problems]
+
+
+def _details(change: Change) -> Entry:
+    fields = change.diff
+    if change.adopt:
+        # The app does not own this object, so not even its numbers are shown.
+        fields = tuple(f if f.public_old is None else msgspec.structs.replace(f, public_old=HIDDEN) for f in fields)
+    lines = [f"# {visible(words.shorten(reason, 600))}" for reason in change.reasons]
+    lines += [f"{sign} {'    ' * nested}{text}" for sign, text, nested in diff_lines(fields, public=True)]
+    body = "\n".join(lines)
+    fence = fence_for(body)
+    title = f"{change.action.capitalize()} {code(str(change.key))}"
+    return Entry(f"{title}\n\n{fence}diff\n{body}\n{fence}\n", "diff", _DIFF)

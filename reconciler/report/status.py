@@ -1,0 +1,71 @@
+"""What is committed to the status branch, and when."""
+
+import json
+from collections.abc import Callable
+from urllib.parse import quote
+
+from reconciler.model.errors import ReconcilerError
+from reconciler.model.objects import Json
+from reconciler.model.outcome import Outcome
+from reconciler.report import words
+from reconciler.report.json import app_json, dumps
+from reconciler.report.markdown import to_markdown
+
+BRANCH = "reconciler/status"
+_FORMAT = 1
+_RENDERED_BYTES = 400_000
+"""Forges stop rendering a file at about half a megabyte. The JSON beside it is always complete."""
+
+
+def status_message(outcome: Outcome) -> str:
+    """Holds none of the user's text but the app's name, which is escaped, so nothing in it can pass for a trailer."""
+    lead, rest = words.verdict(outcome)
+    revision = _escaped(outcome.revision)
+    lines = [f"{lead} {_escaped(outcome.name)} at {revision[:8]}", "", f"{rest[0].upper()}{rest[1:]}.", ""]
+    lines.append(f"Reconciler-Revision: {revision}")
+    if outcome.reverted_to:
+        lines.append(f"Reconciler-Reverted-To: {_escaped(outcome.reverted_to)}")
+    return "\n".join(lines) + "\n"
+
+
+def status_files(outcome: Outcome, read: Callable[[str], bytes | None]) -> dict[str, bytes] | None:
+    """The files to commit, or None when nothing new happened. `read` gives a file of the branch as it is now."""
+    folder = _escaped(outcome.name)
+    path = f"{folder}/status.json"
+    stored = _stored(path, read(path))
+    app = app_json(outcome, public=True)
+    if outcome.result == "synced" and not outcome.changes and (stored is None or stored.get("result") == "synced"):
+        return None
+    # The same drift corrected twice is two events, but the same hold met twice is one.
+    wrote = outcome.applied and any(not change.held for change in outcome.changes)
+    if stored == app and not wrote:
+        return None
+    return {
+        f"{folder}/status.md": to_markdown([outcome], _RENDERED_BYTES).encode(),
+        path: dumps({"format": _FORMAT, "apps": [app]}).encode(),
+    }
+
+
+def _escaped(name: str) -> str:
+    """One harmless word and path segment. A valid app name is unchanged."""
+    word = quote(name, safe="", errors="backslashreplace")
+    return f"%2E{word[1:]}" if word.startswith(".") else word
+
+
+def _stored(path: str, data: bytes | None) -> Json | None:
+    """Empty for a damaged file, which is then replaced: git still has it."""
+    if data is None:
+        return None
+    try:
+        document = json.loads(data)
+    except (ValueError, RecursionError):
+        return {}
+    match document:
+        case {"format": int(found)} if found > _FORMAT:
+            raise ReconcilerError(
+                f"{path} on the branch {BRANCH} has format {found}, and this release knows only format {_FORMAT}. "
+                "It was left as it is. Upgrade reconciler."
+            )
+        case {"apps": [dict(app)]}:
+            return app
+    return {}

@@ -1,0 +1,116 @@
+"""The report for a terminal. Plain strings and ANSI codes: a layout engine would cost more than the plan."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from reconciler.model.outcome import Change, Outcome, Problem
+from reconciler.report import words
+from reconciler.report.diff import diff_lines
+from reconciler.report.words import count, shorten, visible
+
+_Paint = Callable[[str, str], str]
+
+_BOLD, _DIM, _RED, _GREEN, _YELLOW, _CYAN, _ALARM = "1", "2", "31", "32", "33", "36", "1;97;41"
+_SYMBOLS = {"create": ("+", _GREEN), "update": ("~", _YELLOW), "recreate": ("±", _RED), "delete": ("-", _RED)}
+_SIGNS = {"+": _GREEN, "-": _RED, "~": "", " ": _DIM}
+_RESULTS = {"planned": _CYAN, "synced": _GREEN, "held": _YELLOW, "failed": _RED, "rolled-back": _RED}
+_HEADINGS = {
+    "destructive": ("Destructive", "pods or objects are replaced or removed"),
+    "scale-only": ("Scale-only", "only pod counts change"),
+    "in-place": ("In-place", "nothing that runs is disturbed"),
+}
+_NAME_COLUMN = 56
+_MESSAGE = 2000
+_SKIPPED = 10
+
+
+def to_text(outcomes: Sequence[Outcome], color: bool) -> str:
+    """Ends with a newline. Errors and the summary come last, where a long report leaves the reader."""
+    paint = _ansi if color else _plain
+    blocks = [block for outcome in outcomes for block in _app(outcome, paint) if block]
+    if len(outcomes) != 1:
+        blocks.append([_summary(*words.overall(outcomes), _BOLD, paint)])
+    return "\n\n".join("\n".join(block) for block in blocks) + "\n"
+
+
+def _ansi(text: str, style: str) -> str:
+    return f"\x1b[{style}m{text}\x1b[0m" if style else text
+
+
+def _plain(text: str, style: str) -> str:
+    return text
+
+
+def _app(outcome: Outcome, paint: _Paint) -> Iterator[list[str]]:
+    title = paint(f"App {visible(outcome.name)}", _BOLD)
+    if outcome.revision:
+        title += f" at {words.short_revision(outcome.revision)}"
+    yield [title + (", with uncommitted changes" if outcome.uncommitted else "")]
+
+    changes = words.by_danger(outcome.changes)
+    if held := [change for change in changes if change.held]:
+        heading = paint(f"HELD for approval ({len(held):,})", f"{_BOLD};{_YELLOW}")
+        yield [heading, f"  {words.hold_consequence(outcome)}", *_changes(held, outcome.name, paint)]
+    for class_, (name, meaning) in _HEADINGS.items():
+        if group := [change for change in changes if change.class_ == class_ and not change.held]:
+            heading = paint(f"{name} ({len(group):,})", _BOLD) + paint(f": {meaning}", _DIM)
+            yield [heading, *_changes(group, outcome.name, paint)]
+    if any(change.unverified for change in changes):
+        yield [
+            paint("Unverified: the server can judge it only once an earlier part of this revision is applied.", _DIM)
+        ]
+
+    yield _problems("Left to the autoscaler", outcome.kept, "=", _CYAN, paint)
+    yield _problems("Skipped files", outcome.skipped, "·", _DIM, paint, most=_SKIPPED)
+    yield _problems("Warnings", outcome.warnings, "!", _YELLOW, paint)
+    yield _problems("Errors", outcome.errors, "✗", _RED, paint)
+    if outcome.reverted_to or outcome.reverted:
+        target = f" to {words.short_revision(outcome.reverted_to)}" if outcome.reverted_to else ""
+        heading = paint(f"Reverted{target} ({len(outcome.reverted):,})", _BOLD)
+        yield [heading, *_changes(words.by_danger(outcome.reverted), outcome.name, paint)]
+
+    lead, rest = words.verdict(outcome)
+    if outcome.unchanged:
+        rest += f"; {count(outcome.unchanged, 'object')} unchanged"
+    yield [_summary(lead, rest, f"{_BOLD};{_RESULTS[outcome.result]}", paint)]
+
+
+def _summary(lead: str, rest: str, style: str, paint: _Paint) -> str:
+    return f"{paint(f'{lead}:', style)} {rest.replace(words.DATA_LOSS, paint(words.DATA_LOSS, _ALARM))}."
+
+
+def _changes(changes: list[Change], app: str, paint: _Paint) -> Iterator[str]:
+    names = [visible(str(change.key)) for change in changes]
+    width = max((len(name) for name in names if len(name) <= _NAME_COLUMN), default=0)
+    for change, name in zip(changes, names, strict=True):
+        columns = [f"  {paint(*_SYMBOLS[change.action])} {paint(name.ljust(width), _BOLD)}"]
+        if change.data_loss:
+            columns.append(paint(f"!! {words.DATA_LOSS} !!", _ALARM))
+        columns.append(visible(shorten(change.effect, _MESSAGE)))
+        if remarks := words.remarks(change):
+            columns.append(paint(f"[{', '.join(remarks)}]", _CYAN))
+        if change.file:
+            columns.append(paint(visible(words.place(change)), _DIM))
+        yield "  ".join(columns)
+        for reason in change.reasons:
+            yield f"      {visible(shorten(reason, _MESSAGE))}"
+        for sign, text, nested in diff_lines(change.diff, public=False):
+            yield ("          " if nested else "      ") + paint(f"{sign} {text}", _SIGNS[sign])
+        if change.held:
+            if change.rule:
+                yield f"      Held by rule:   {visible(change.rule)}"
+            yield f"      Approve with:   {paint(visible(change.approval_flag(app)), _BOLD)}"
+            yield f"      or the trailer: {paint(visible(change.approval_trailer(app)), _BOLD)}"
+
+
+def _problems(
+    heading: str, problems: Sequence[Problem], symbol: str, style: str, paint: _Paint, most: int | None = None
+) -> list[str]:
+    if not problems:
+        return []
+    lines = [paint(f"{heading} ({len(problems):,})", f"{_BOLD};{style}")]
+    for problem in problems[:most]:
+        first, *more = map(visible, shorten(str(problem), _MESSAGE).rstrip("\n").split("\n"))
+        lines += [f"  {paint(symbol, style)} {first}", *(f"    | {line}" for line in more)]
+    if most and len(problems) > most:
+        lines.append(f"    … {len(problems) - most:,} more, listed by -o json")
+    return lines

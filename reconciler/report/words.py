@@ -1,0 +1,110 @@
+"""The wording and order that every report shares."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from reconciler.model.outcome import Change, Class, Outcome, Result
+
+CLASSES: tuple[Class, ...] = ("destructive", "scale-only", "in-place")
+DATA_LOSS = "DATA LOSS"
+_WORST_FIRST: tuple[Result, ...] = ("failed", "rolled-back", "held", "planned", "synced")
+
+
+def visible(text: str) -> str:
+    """One line in which control, invisible and direction-changing characters are spelt out."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def shorten(text: str, width: int) -> str:
+    return text if len(text) <= width + 30 else f"{text[:width]}… ({len(text) - width:,} more characters)"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def short_revision(revision: str) -> str:
+    return visible(revision[:8])
+
+
+def place(change: Change) -> str:
+    return f"{change.file}:{change.line}" if change.line else change.file
+
+
+def remarks(change: Change) -> list[str]:
+    flags = {
+        "approved": change.approved,
+        "adopted": change.adopt,
+        "drift": change.drift,
+        "unverified": change.unverified,
+    }
+    return [word for word, applies in flags.items() if applies]
+
+
+def by_danger(changes: Iterable[Change]) -> list[Change]:
+    """Otherwise in the order given."""
+    return sorted(
+        changes, key=lambda c: (not c.data_loss, CLASSES.index(c.class_), c.action not in ("delete", "recreate"))
+    )
+
+
+def tally(changes: Sequence[Change]) -> str:
+    """As in "3 changes (1 destructive, 2 in-place), 3 pods replaced, no data loss"."""
+    if not changes:
+        return "no changes"
+    classes = Counter(change.class_ for change in changes)
+    shares = ", ".join(f"{classes[name]:,} {name}" for name in CLASSES if classes[name])
+    parts = [f"{count(len(changes), 'change')} ({shares})"]
+    if len(classes) == 1:
+        parts = [count(len(changes), f"{changes[0].class_} change")]
+    if drift := sum(change.drift for change in changes):
+        parts.append(f"{drift:,} due to drift")
+    if pods := sum(change.pods_replaced for change in changes):
+        parts.append(f"{count(pods, 'pod')} replaced or stopped")
+    if losses := sum(change.data_loss for change in changes):
+        parts.append(f"{losses:,} with {DATA_LOSS}")
+    elif classes["destructive"]:
+        parts.append("no data loss")
+    return ", ".join(parts)
+
+
+def verdict(outcome: Outcome) -> tuple[str, str]:
+    """A word or two, and the rest of the sentence. Neither holds any text of the user's."""
+    changes = outcome.changes
+    held = [change for change in changes if change.held]
+    match outcome.result:
+        case "planned":
+            return "Plan", tally(changes)
+        case "synced":
+            return ("Synced", f"applied {tally(changes)}") if changes else ("In sync", "no changes")
+        case "held":
+            waiting = f"approval needed for {tally(held)}"
+            rest = [change for change in changes if not change.held]
+            if not rest:
+                return "Held", f"{waiting}; nothing applied"
+            return "Held", f"{waiting}; {'applied' if outcome.applied else 'not applied yet:'} {tally(rest)}"
+        case "failed":
+            errors = count(len(outcome.errors), "error")
+            if outcome.applied:
+                return "Failed", f"{errors} while deploying {tally(changes)}; what was applied is still in place"
+            return "Failed", f"{errors}; nothing applied" + (f" of {tally(changes)}" if changes else "")
+        case "rolled-back":
+            return "Rolled back", f"the deploy failed and was reverted; it had {tally(changes)}"
+
+
+def overall(outcomes: Sequence[Outcome]) -> tuple[str, str]:
+    """The verdict on any number of apps, led by the worst."""
+    if len(outcomes) == 1:
+        return verdict(outcomes[0])
+    results = Counter(outcome.result for outcome in outcomes)
+    present = [result for result in _WORST_FIRST if results[result]]
+    apps = ", ".join(f"{count(results[result], 'app')} {result.replace('-', ' ')}" for result in present)
+    return apps or "No apps", tally([change for outcome in outcomes for change in outcome.changes])
+
+
+def hold_consequence(outcome: Outcome) -> str:
+    if all(change.action == "delete" for change in outcome.changes if change.held):
+        return "Until approved, these objects are left alone. They do not hold up other changes."
+    return "Until approved, nothing in this revision is applied."
