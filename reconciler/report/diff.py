@@ -3,13 +3,12 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from os.path import commonprefix
 from typing import Any, Literal, NamedTuple
 
 from reconciler.model.outcome import HIDDEN, FieldDiff
 from reconciler.report.words import count, shorten, visible
 
-_FIELDS = 30
+_OBJECT_LINES = 60
 _LINES = 40
 _WIDTH = 160
 _INLINE = 70
@@ -27,12 +26,14 @@ class Line(NamedTuple):
     """It is part of the value of the field named above it."""
 
 
-def diff_lines(fields: Sequence[FieldDiff], public: bool) -> Iterator[Line]:
+def diff_lines(fields: Sequence[FieldDiff], public: bool) -> list[Line]:
     """The lines hold no control characters."""
-    for field in fields[:_FIELDS]:
-        yield from _field(field, field.public_old if public else field.old)
-    if len(fields) > _FIELDS:
-        yield Line(" ", f"… {count(len(fields) - _FIELDS, 'more field')}")
+    lines: list[Line] = []
+    for done, field in enumerate(fields):
+        if len(lines) >= _OBJECT_LINES:
+            return [*lines, Line(" ", f"… {count(len(fields) - done, 'more field')}")]
+        lines += _field(field, field.public_old if public else field.old)
+    return lines
 
 
 def _field(field: FieldDiff, old: Any) -> Iterator[Line]:
@@ -71,7 +72,7 @@ def _spread(value: Any) -> list[str]:
 def _cut(lines: list[Line]) -> list[Line]:
     """Each side gets its share, or a long removal would hide all that replaces it."""
     seen: Counter[str] = Counter()
-    shown = []
+    shown: list[Line] = []
     for line in lines:
         seen[line.sign] += 1
         if seen[line.sign] <= _LINES // 2 and len(shown) < _LINES:
@@ -103,14 +104,14 @@ def _compare(old: list[str], new: list[str]) -> Iterator[Line]:
                 yield from _replace(old[old_from:old_to], new[new_from:new_to])
 
 
-def _shared(old: list[str], new: list[str]) -> int:
+def _shared(old: Sequence[str], new: Sequence[str]) -> int:
     return next((i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
 
 
 def _replace(old: list[str], new: list[str]) -> Iterator[Line]:
     """A long line starts near its first difference, which shortening would otherwise cut off."""
     for i, pair in enumerate(zip(old[:_LINES], new, strict=False)):
-        if (same := len(commonprefix(pair))) > _WIDTH - 20:
+        if (same := _shared(*pair)) > _WIDTH - 20:
             old[i], new[i] = (f"({same - 40:,} characters) …{text[same - 40 :]}" for text in pair)
     yield from (Line("-", text) for text in old)
     yield from (Line("+", text) for text in new)

@@ -3,8 +3,6 @@
 import json
 from collections.abc import Sequence
 
-import msgspec
-
 from reconciler.model.objects import Json, Key
 from reconciler.model.outcome import Change, Outcome, Problem
 
@@ -17,8 +15,8 @@ def to_json(outcomes: Sequence[Outcome], public: bool = False) -> str:
 
 
 def dumps(document: Json) -> str:
-    # The standard library escapes all but ASCII, which keeps terminals safe, but is slow to indent.
-    return msgspec.json.format(json.dumps(document), indent=2) + "\n"
+    """All ASCII, so that no control character reaches a terminal."""
+    return json.dumps(document, indent=2) + "\n"
 
 
 def app_json(outcome: Outcome, public: bool) -> Json:

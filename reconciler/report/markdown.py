@@ -21,7 +21,7 @@ _UNFOLDED_ROWS = 10
 def to_markdown(outcomes: Sequence[Outcome], limit: int | None = None, notes: Sequence[str] = ()) -> str:
     """Never shows a live string that we did not write. Ends with a newline.
 
-    `limit` is in UTF-8 bytes. `notes` are plain sentences for under the verdict, such as "This changes policies/a.yaml."
+    `limit` is in UTF-8 bytes. `notes` are plain sentences for under the verdict.
     """
     parts: list[str | Section] = [Section("", [Entry(f"> ⚠️ {prose(note)}\n", "note", _URGENT) for note in notes])]
     if len(outcomes) == 1:
@@ -62,8 +62,11 @@ def _fold(summary: str) -> str:
 def _app(outcome: Outcome) -> Iterator[str | Section]:
     changes = words.by_danger(outcome.changes)
     yield Section("**Errors**\n", _problems(outcome.errors, "❌", "error", _URGENT))
-    yield from _held([change for change in changes if change.held], outcome)
-    yield from _tables("", [change for change in changes if not change.held and not change.drift])
+    held = [change for change in changes if change.held]
+    yield from _held(held, outcome)
+    yield from _tables(
+        "**Other changes**\n\n" if held else "", [change for change in changes if not change.held and not change.drift]
+    )
     yield from _tables(
         "**Drift** arose in the cluster, not from this change. A sync restores what git says.\n\n",
         [change for change in changes if not change.held and change.drift],
@@ -125,7 +128,11 @@ def _row(change: Change) -> Entry:
 
 
 def _problems(problems: Sequence[Problem], icon: str, noun: str, rank: int) -> list[Entry]:
-    return [Entry(f"- {icon} {prose(str(problem))}", noun, rank) for problem in problems]
+    entries = []
+    for problem in problems:
+        subject = [code(str(problem.key or "")), code(words.place(problem))]
+        entries.append(Entry(" ".join(filter(None, ["-", icon, *subject, prose(problem.message)])), noun, rank))
+    return entries
 
 
 def _details(change: Change) -> Entry:

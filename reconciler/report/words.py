@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from reconciler.model.outcome import Change, Class, Outcome, Result
+from reconciler.model.outcome import Change, Class, Outcome, Problem, Result
 
 CLASSES: tuple[Class, ...] = ("destructive", "scale-only", "in-place")
 DATA_LOSS = "DATA LOSS"
@@ -29,8 +29,8 @@ def short_revision(revision: str) -> str:
     return visible(revision[:8])
 
 
-def place(change: Change) -> str:
-    return f"{change.file}:{change.line}" if change.line else change.file
+def place(item: Change | Problem) -> str:
+    return f"{item.file}:{item.line}" if item.line else item.file
 
 
 def remarks(change: Change) -> list[str]:
@@ -50,7 +50,7 @@ def by_danger(changes: Iterable[Change]) -> list[Change]:
     )
 
 
-def tally(changes: Sequence[Change]) -> str:
+def tally(changes: Sequence[Change], brief: bool = False) -> str:
     """As in "3 changes (1 destructive, 2 in-place), 3 pods replaced, no data loss"."""
     if not changes:
         return "no changes"
@@ -59,13 +59,13 @@ def tally(changes: Sequence[Change]) -> str:
     parts = [f"{count(len(changes), 'change')} ({shares})"]
     if len(classes) == 1:
         parts = [count(len(changes), f"{changes[0].class_} change")]
-    if drift := sum(change.drift for change in changes):
+    if not brief and (drift := sum(change.drift for change in changes)):
         parts.append(f"{drift:,} due to drift")
-    if pods := sum(change.pods_replaced for change in changes):
+    if not brief and (pods := sum(change.pods_replaced for change in changes)):
         parts.append(f"{count(pods, 'pod')} replaced or stopped")
     if losses := sum(change.data_loss for change in changes):
-        parts.append(f"{losses:,} with {DATA_LOSS}")
-    elif classes["destructive"]:
+        parts[0] += f" with {DATA_LOSS}" if losses == len(changes) else f", {losses:,} with {DATA_LOSS}"
+    elif classes["destructive"] and not brief:
         parts.append("no data loss")
     return ", ".join(parts)
 
@@ -80,18 +80,24 @@ def verdict(outcome: Outcome) -> tuple[str, str]:
         case "synced":
             return ("Synced", f"applied {tally(changes)}") if changes else ("In sync", "no changes")
         case "held":
-            waiting = f"approval needed for {tally(held)}"
+            waiting = f"approval needed for {tally(held, brief=True)}"
             rest = [change for change in changes if not change.held]
             if not rest:
                 return "Held", f"{waiting}; nothing applied"
-            return "Held", f"{waiting}; {'applied' if outcome.applied else 'not applied yet:'} {tally(rest)}"
+            others = tally(rest, brief=True)
+            if outcome.applied:
+                return "Held", f"{waiting}; applied the other {others}"
+            return "Held", f"{waiting}; nothing applied, nor the other {others}"
         case "failed":
             errors = count(len(outcome.errors), "error")
             if outcome.applied:
-                return "Failed", f"{errors} while deploying {tally(changes)}; what was applied is still in place"
-            return "Failed", f"{errors}; nothing applied" + (f" of {tally(changes)}" if changes else "")
+                return (
+                    "Failed",
+                    f"{errors} while deploying {tally(changes, brief=True)}; what was applied is still in place",
+                )
+            return "Failed", f"{errors}; nothing applied" + (f" of {tally(changes, brief=True)}" if changes else "")
         case "rolled-back":
-            return "Rolled back", f"the deploy failed and was reverted; it had {tally(changes)}"
+            return "Rolled back", f"the deploy failed and was reverted; it had {tally(changes, brief=True)}"
 
 
 def overall(outcomes: Sequence[Outcome]) -> tuple[str, str]:
