@@ -1,0 +1,147 @@
+"""Fixtures for every test: isolation from the user's set-up, the real programs, and one sandbox for the whole run."""
+
+import os
+import subprocess
+import tempfile
+import threading
+import time
+import uuid
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from reconciler.sandbox import Sandbox
+from reconciler.sandbox.programs import KUBERNETES, SandboxError, folder, install
+
+PROGRAMS = (
+    f"kubernetes-client={KUBERNETES}",
+    "kustomize=5.8.1",
+    "kubernetes-helm=4.2.0",
+    "go-sops=3.13.1",
+    "age=1.3.1",
+    "gitea=1.25.5",
+)
+PERSONAL = ("GIT_", "HELM_", "KUBERNETES_", "KUBECTL_", "RECONCILER_", "SOPS_", "SSH_AUTH_SOCK", "XDG_")
+KEPT = ("RECONCILER_SANDBOX_",)
+GIT_CONFIG = "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n"
+
+
+class SharedSandbox(NamedTuple):
+    """Other tests are using it, so it cannot be restarted: a fault test starts a `Sandbox` of its own."""
+
+    kubeconfig: Path
+    url: str
+    directory: Path
+
+
+class SandboxHost:
+    """Starts the shared sandbox on first request. It lives in pytest's main process, which outlasts every worker."""
+
+    def __init__(self, cleanup):
+        self._cleanup = cleanup
+        self._lock = threading.Lock()
+        self._answer = None
+
+    def answer(self):
+        """Plain strings, which can be sent to a worker: where the sandbox is, or why it did not start."""
+        with self._lock:
+            if self._answer is None:
+                try:
+                    sandbox = self._cleanup.enter_context(Sandbox())
+                    self._answer = [str(sandbox.kubeconfig), sandbox.url, str(sandbox.directory)]
+                except Exception as error:  # Unanswered, a worker would wait for ever.
+                    self._answer = f"{type(error).__name__}: {error}"
+            return self._answer
+
+
+HOST = pytest.StashKey[SandboxHost]()
+DOWNLOADS = pytest.StashKey[Path]()
+
+
+def use_cache(patch, cache, downloads):
+    """An empty cache, but for the downloaded programs."""
+    patch.setenv("XDG_CACHE_HOME", str(cache))
+    folder().parent.mkdir(mode=0o700, parents=True)
+    folder().symlink_to(downloads)
+
+
+def pytest_configure(config):
+    """Isolation begins before collection, because some libraries read the environment as they are imported."""
+    cleanup = ExitStack()
+    config.add_cleanup(cleanup.close)
+    patch = cleanup.enter_context(pytest.MonkeyPatch.context())
+    home = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="reconciler-tests-")))
+
+    downloads = config.stash[DOWNLOADS] = folder().resolve()
+    downloads.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    downloads.mkdir(mode=0o700, exist_ok=True)
+
+    for name in list(os.environ):
+        if name.startswith(PERSONAL) and not name.startswith(KEPT):
+            patch.delenv(name)
+    (home / ".gitconfig").write_text(GIT_CONFIG)
+    patch.setenv("HOME", str(home))
+    patch.setenv("GIT_CONFIG_GLOBAL", str(home / ".gitconfig"))
+    patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    patch.setenv("KUBECONFIG", str(home / "no-kubeconfig"))
+    use_cache(patch, home / ".cache", downloads)
+    config.stash[HOST] = SandboxHost(cleanup)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node):
+    channel = node.workerinput["sandbox"] = node.gateway.newchannel()
+    channel.setcallback(lambda _: channel.send(node.config.stash[HOST].answer()))
+
+
+@pytest.fixture(autouse=True)
+def empty_cache(pytestconfig, tmp_path_factory, monkeypatch):
+    use_cache(monkeypatch, tmp_path_factory.mktemp("cache"), pytestconfig.stash[DOWNLOADS])
+
+
+@pytest.fixture(scope="session")
+def sandbox(pytestconfig):
+    if channel := getattr(pytestconfig, "workerinput", {}).get("sandbox"):
+        channel.send("start")
+        answer = channel.receive()
+    else:
+        answer = pytestconfig.stash[HOST].answer()
+    if isinstance(answer, str):
+        raise SandboxError(answer)
+    kubeconfig, url, directory = answer
+    return SharedSandbox(Path(kubeconfig), url, Path(directory))
+
+
+@pytest.fixture(scope="session")
+def programs():
+    """The folder of kubectl, kustomize, helm, sops, age and gitea, which is now first on PATH."""
+    installed = install(*PROGRAMS).resolve()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", str(installed), prepend=os.pathsep)
+        yield installed
+
+
+@pytest.fixture(scope="session")
+def kubectl(sandbox, programs):
+    command = [programs / "kubectl", "--kubeconfig", sandbox.kubeconfig, "--cache-dir", sandbox.directory / "kubectl"]
+
+    def run(*args, input=None, check=True):
+        done = subprocess.run([*command, *args], input=input or "", capture_output=True, text=True, timeout=120)
+        assert not (check and done.returncode), f"kubectl {' '.join(map(str, args))}: {done.stderr}"
+        return done.stdout
+
+    return run
+
+
+@pytest.fixture
+def namespace(kubectl):
+    name = f"test-{uuid.uuid4().hex[:10]}"
+    kubectl("create", "namespace", name)
+    deadline = time.monotonic() + 60
+    while not kubectl("get", "--raw", f"/api/v1/namespaces/{name}/serviceaccounts/default", check=False):
+        assert time.monotonic() < deadline, f"namespace {name} got no default ServiceAccount"
+        time.sleep(0.05)
+    yield name
+    kubectl("delete", "namespace", name, "--wait=false", "--ignore-not-found")
