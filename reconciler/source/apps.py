@@ -1,0 +1,183 @@
+"""Which apps a repository holds, from `reconciler.yaml` or the command line."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
+
+import msgspec
+from msgspec.structs import replace
+
+from reconciler.model.app import App, Chart, Settings
+from reconciler.model.duration import seconds
+from reconciler.model.errors import UsageError
+from reconciler.source import settings
+from reconciler.source.refusal import refusal
+from reconciler.source.settings import Fault, Place, attempt, suggestion
+from reconciler.source.snapshot import Snapshot
+
+FILE = "reconciler.yaml"
+APP_NAME = r"^[a-z0-9]([a-z0-9-]{0,51}[a-z0-9])?$"
+NAMESPACE = r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$"
+EXACT_VERSION = r"^v?[0-9]+\.[0-9]+\.[0-9]+([-+][0-9A-Za-z.+-]+)?$"
+CHART_REPOSITORY = r"^(https?|oci)://[^@\s]+$"
+CHART_NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]*$"
+
+
+class Configuration(Settings, frozen=True):
+    """The contents of `reconciler.yaml`."""
+
+    apps: tuple[App, ...]
+
+
+class Apps(msgspec.Struct, frozen=True):
+    selected: tuple[App, ...]
+    """In dependency order, as `all` is."""
+    all: tuple[App, ...]
+    configured: bool
+
+
+def read_apps(
+    snapshot: Snapshot,
+    name: str | None = None,
+    path: str | None = None,
+    namespace: str | None = None,
+    context: str | None = None,
+) -> Apps:
+    """`namespace` and `context` fill in what the file leaves out, and never override it."""
+    flags = [*attempt(("--app",), _app_name, name or ""), *attempt(("--namespace",), _namespace, namespace or "")]
+    for (flag,), cause in flags:
+        raise UsageError(f"{flag}: {cause}")
+    if not (file := configuration_file(snapshot)):
+        if not name:
+            raise UsageError(f"There is no {FILE}, so name the app with --app NAME. Keep that name from then on.")
+        only = (App(name, posixpath.normpath(path or "."), namespace or "", context or ""),)
+        return Apps(only, only, configured=False)
+    listed = _in_order(settings.load_from(snapshot, file, Configuration, _faults).apps)
+    apps = tuple(
+        replace(
+            app,
+            path=posixpath.normpath(app.path),
+            namespace=app.namespace or namespace or "",
+            context=app.context or context or "",
+        )
+        for app in listed
+    )
+    if not name:
+        if path:
+            raise UsageError(f"{FILE} gives each app's path. Drop --path, and choose an app with --app NAME.")
+        return Apps(apps, apps, configured=True)
+    if not (app := next((app for app in apps if app.name == name), None)):
+        hint = suggestion(name, [app.name for app in apps]) if apps else "Add it there."
+        raise UsageError(f"{FILE} has no app {name!r}. {hint}")
+    for key, given in (("path", path and posixpath.normpath(path)), ("namespace", namespace), ("context", context)):
+        if given and given != getattr(app, key):
+            raise UsageError(f"{FILE} gives {name} the {key} {getattr(app, key)!r}. Drop --{key}, or edit the file.")
+    return Apps((app,), apps, configured=True)
+
+
+def configuration_file(snapshot: Snapshot) -> str | None:
+    path = posixpath.join(snapshot.base, FILE)
+    if path in snapshot.entries:
+        return path
+    if posixpath.join(snapshot.base, "reconciler.yml") in snapshot.entries:
+        raise refusal(f"is not read under this name. Rename it to {FILE}.", "reconciler.yml")
+    return None
+
+
+def _in_order(apps: tuple[App, ...]) -> list[App]:
+    """Each app after those that it depends on. Raises CycleError."""
+    by_name = {app.name: app for app in apps}
+    sorter = TopologicalSorter[str](dict.fromkeys(by_name, ()))
+    for app in apps:
+        sorter.add(app.name, *app.depends_on)
+    return [by_name[name] for name in sorter.static_order() if name in by_name]
+
+
+def _faults(configuration: Configuration) -> Iterator[Fault]:
+    names = [app.name for app in configuration.apps]
+    for index, app in enumerate(configuration.apps):
+        place = ("apps", index)
+        if names.index(app.name) != index:
+            yield (*place, "name"), f"another app is already named {app.name!r}. Rename one of them."
+        for at, other in enumerate(app.depends_on):
+            if other not in names:
+                yield (*place, "depends_on", at), f"there is no app {other!r}. {suggestion(other, names)}"
+        yield from _app_faults(app, place)
+    try:
+        _in_order(configuration.apps)
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        place = ("apps", names.index(cycle[0]))
+        yield (*place, "depends_on"), f"these apps wait for each other: {' -> '.join(cycle)}. Remove one dependency."
+
+
+def _app_faults(app: App, place: Place) -> Iterator[Fault]:
+    yield from attempt((*place, "name"), _app_name, app.name or " ")
+    yield from attempt((*place, "namespace"), _namespace, app.namespace)
+    yield from attempt((*place, "schedule"), _cron, app.schedule)
+    yield from attempt((*place, "timezone"), _time_zone, app.timezone or " ")
+    if not app.path or app.path.startswith("/") or "\0" in app.path:
+        yield (*place, "path"), f"must be a folder relative to {FILE}. Write . for that folder itself."
+    for at, window in enumerate(app.windows):
+        for key, check in (("start", _cron), ("duration", seconds), ("timezone", _time_zone)):
+            yield from attempt((*place, "windows", at, key), check, getattr(window, key) or " ")
+    if app.helm:
+        yield from (((*place, "helm", key), cause) for key, cause in chart_faults(app.helm))
+
+
+def chart_faults(chart: Chart) -> Iterator[tuple[str, str]]:
+    if chart.release and not re.fullmatch(APP_NAME, chart.release.replace(".", "-")):
+        yield "release", "must be at most 53 lower-case letters, digits, dots and dashes."
+    if not chart.repository:
+        if chart.chart or chart.version:
+            yield "repository", "is needed with chart and version. For a chart in this repository, set the app's path."
+        return
+    if not re.fullmatch(CHART_REPOSITORY, chart.repository):
+        yield "repository", "must be an https://, http:// or oci:// URL with no credentials. Log in with helm itself."
+    if not re.fullmatch(CHART_NAME, chart.chart):
+        yield "chart", "must be the chart's name in the repository, such as ingress-nginx."
+    if not re.fullmatch(EXACT_VERSION, chart.version):
+        yield "version", "must be one exact version, such as 4.11.2, so that a commit always means the same objects."
+
+
+def _app_name(text: str) -> None:
+    if not re.fullmatch(APP_NAME, text):
+        raise ValueError(f"{text!r} is not an app name. Use at most 53 lower-case letters, digits and inner dashes.")
+
+
+def _namespace(text: str) -> None:
+    if not re.fullmatch(NAMESPACE, text):
+        raise ValueError(f"{text!r} is not a namespace. Use at most 63 lower-case letters, digits and inner dashes.")
+
+
+def _time_zone(text: str) -> None:
+    import zoneinfo
+
+    try:
+        zoneinfo.ZoneInfo(text)
+    except (KeyError, ValueError, OSError):
+        hint = suggestion(text, sorted(zoneinfo.available_timezones()))
+        hint = hint if hint.endswith("?") else "Write it as in Europe/Paris."
+        raise ValueError(f"{text!r} is not a time zone. {hint}") from None
+
+
+def _cron(text: str) -> None:
+    from apscheduler.triggers.cron import CronTrigger
+
+    try:
+        minute, hour, day, month, weekday = text.split()
+        CronTrigger(minute=minute, hour=hour, day=day, month=month, timezone="UTC")
+        # APScheduler numbers the days from Monday and has no 7, so they are checked as hours of the same range.
+        days = re.sub("sun|mon|tue|wed|thu|fri|sat", _weekday, re.sub("-sun", "-7", weekday.lower()))
+        CronTrigger(hour=days, timezone="UTC")
+        if any(int(number) > 7 for number in re.findall("[0-9]+", days)):
+            raise ValueError
+    except ValueError:
+        raise ValueError(
+            f"{text!r} is not a cron expression. Give minute, hour, day, month and weekday, as in '0 9 * * mon-fri'."
+        ) from None
+
+
+def _weekday(name: re.Match[str]) -> str:
+    return str(["sun", "mon", "tue", "wed", "thu", "fri", "sat"].index(name[0]))

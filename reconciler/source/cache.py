@@ -1,0 +1,100 @@
+"""Results kept on disk and in memory. Any of them may vanish, and a cache that cannot be written is no error."""
+
+import logging
+import os
+import threading
+from collections import OrderedDict
+from collections.abc import Hashable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import msgspec
+
+from reconciler.model.objects import canonical, digest
+from reconciler.source.limits import MIB
+
+T = TypeVar("T")
+
+_DISK_BYTES = 1024 * MIB
+_DISK_FILES = 5000
+
+log = logging.getLogger(__name__)
+
+
+def folder(name: str) -> Path:
+    root = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")).absolute() / "reconciler"
+    (root / name).mkdir(mode=0o700, parents=True, exist_ok=True)
+    if root.stat().st_mode & 0o077:
+        root.chmod(0o700)
+    return root / name
+
+
+@cache
+def _code() -> str:
+    """Part of every key, so that one version of this package never trusts what another one parsed."""
+    package = Path(__file__).parent.parent
+    files = sorted([*package.glob("source/*.py"), *package.glob("model/*.py")])
+    return digest(b"".join(file.read_bytes() for file in files))
+
+
+def _file(key: object) -> Path:
+    return folder("results") / digest(canonical([_code(), key]))
+
+
+def load(key: object, shape: type[T]) -> T | None:
+    try:
+        file = _file(key)
+        value = msgspec.msgpack.decode(file.read_bytes(), type=shape)
+        file.touch()
+    except (OSError, ValueError):
+        return None
+    return value
+
+
+def store(key: object, value: object) -> None:
+    try:
+        file = _file(key)
+        if not file.exists():
+            _make_room(file.parent)
+        draft = file.with_suffix(f".{os.urandom(6).hex()}")
+        draft.write_bytes(msgspec.msgpack.encode(value))
+        draft.replace(file)
+    except OSError as error:
+        log.debug("Cannot write the cache: %s", error)
+
+
+def _make_room(results: Path) -> None:
+    total = 0
+    with suppress(FileNotFoundError), os.scandir(results) as files:
+        for count, file in enumerate(sorted(files, key=lambda file: -file.stat().st_mtime)):
+            total += file.stat().st_size
+            if total > _DISK_BYTES or count >= _DISK_FILES:
+                os.unlink(file)
+
+
+class Recent(Generic[T]):
+    """The most recently used values, up to a total weight. The newest stays whatever it weighs."""
+
+    def __init__(self, capacity: int) -> None:
+        self._room = capacity
+        self._values: OrderedDict[Hashable, tuple[T, int]] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def get(self, key: Hashable) -> T | None:
+        with self._lock:
+            if key not in self._values:
+                return None
+            self._values.move_to_end(key)
+            return self._values[key][0]
+
+    def put(self, key: Hashable, value: T, weight: int = 1) -> T:
+        with self._lock:
+            if key in self._values:
+                self._room += self._values.pop(key)[1]
+            self._values[key] = value, weight
+            self._room -= weight
+            while self._room < 0 and len(self._values) > 1:
+                self._room += self._values.popitem(last=False)[1][1]
+        return value

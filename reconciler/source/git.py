@@ -1,0 +1,146 @@
+"""The git program, with one short-lived process for each call, so that any number of threads may share it."""
+
+import os
+import subprocess
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from reconciler.model.errors import SourceError
+from reconciler.source import limits, process
+
+T = TypeVar("T")
+
+IDENTITY = {
+    f"GIT_{role}_{field}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for field, value in (("NAME", "reconciler"), ("EMAIL", "reconciler@localhost"))
+}
+
+_SETTINGS = (
+    f"core.hooksPath={os.devnull}",
+    "core.fsmonitor=false",
+    "core.splitIndex=false",
+    "log.showSignature=false",
+    "push.gpgSign=false",
+    "http.lowSpeedLimit=1",
+    "http.lowSpeedTime=60",
+)
+_ENVIRONMENT = {
+    "LC_ALL": "C",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GCM_INTERACTIVE": "never",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_NO_REPLACE_OBJECTS": "1",
+}
+# Set when we are started from a git hook, where they would point every call at that hook's repository.
+_PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX")
+_BATCH_BYTES = 8 * limits.MIB
+
+
+class GitFailed(SourceError):
+    """Git ran and refused."""
+
+
+def decode(output: bytes) -> str:
+    return output.decode(errors="backslashreplace")
+
+
+def spellings(ref: str) -> list[str]:
+    """A branch comes before a tag, so that pushing a tag cannot take over what a branch deploys."""
+    return [ref] if ref == "HEAD" or ref.startswith("refs/") else [f"refs/heads/{ref}", f"refs/tags/{ref}"]
+
+
+class Git:
+    def __init__(self, folder: Path, display: str) -> None:
+        self.folder = folder
+        self.display = display
+
+    def environment(self) -> dict[str, str]:
+        return {}
+
+    def obtain(self, ref: str) -> str | None:
+        """The commit that a branch, tag or commit id stands for, ready to be read."""
+        return self.commit(*spellings(ref), ref)
+
+    def repairing(self, action: Callable[[], T]) -> T:
+        """Runs `action`. A user's own repository is never ours to repair."""
+        return action()
+
+    def call(
+        self,
+        *arguments: str,
+        stdin: bytes = b"",
+        environment: Mapping[str, str] | None = None,
+        seconds: float = limits.GIT_SECONDS,
+        accept: Sequence[int] = (0,),
+    ) -> process.Finished:
+        inherited = {k: v for k, v in os.environ.items() if k not in _PLACES and not k.startswith("RECONCILER_")}
+        settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+        command = ["git", "-C", str(self.folder), *settings, *arguments]
+        variables = {**inherited, **_ENVIRONMENT, **self.environment(), **(environment or {})}
+        try:
+            finished = process.run(command, variables, seconds, stdin)
+        except subprocess.TimeoutExpired:
+            raise SourceError(f"{self.display}: git {arguments[0]} did not finish in {seconds:g} s.") from None
+        except OSError as error:
+            raise SourceError(f"Cannot run git: {error.strerror}. Install git 2.38 or later.") from None
+        if finished.returncode not in accept:
+            lines = [line for line in decode(finished.stderr).splitlines() if line and not line.startswith("hint:")]
+            cause = " ".join(line.removeprefix("fatal: ").strip() for line in lines[:6])
+            raise GitFailed(f"{self.display}: git {arguments[0]} failed: {cause}")
+        return finished
+
+    def text(self, *arguments: str, stdin: bytes = b"", environment: Mapping[str, str] | None = None) -> str:
+        return decode(self.call(*arguments, stdin=stdin, environment=environment).stdout).removesuffix("\n")
+
+    def commit(self, *names: str) -> str | None:
+        """The commit that the first of these names to exist stands for."""
+        found = self._describe([f"{name}^{{commit}}" for name in names])
+        return next((entry[0] for entry in found if entry), None)
+
+    def blobs(self, names: Sequence[str]) -> Iterator[bytes | None]:
+        """Each blob in turn, a few megabytes at a time. None stands for one that is over the file size limit."""
+        batch: list[tuple[str, int]] = []
+        total = 0
+        for blob, size in self._sizes(names):
+            batch.append((blob, size))
+            total += size
+            if total > _BATCH_BYTES:
+                yield from self._read(batch)
+                batch, total = [], 0
+        yield from self._read(batch)
+
+    def file(self, commit: str, path: str) -> bytes | None:
+        (found,) = self._describe([f"{commit}:{path}"])
+        return self.call("cat-file", "blob", found[0]).stdout if found else None
+
+    def _describe(self, names: Sequence[str]) -> list[tuple[str, int] | None]:
+        answers = self.text("cat-file", "--batch-check=%(objectname) %(objectsize)", stdin=_lines(names))
+        pairs = (line.rpartition(" ") for line in answers.split("\n") if line)
+        return [(name, int(size)) if size.isdigit() else None for name, _, size in pairs]
+
+    def _sizes(self, names: Sequence[str]) -> list[tuple[str, int]]:
+        found = list(filter(None, self._describe(names)))
+        if len(found) != len(names):
+            raise GitFailed(f"{self.display}: some of the commit's files are missing from git. Run git fsck.")
+        return found
+
+    def _read(self, batch: list[tuple[str, int]]) -> Iterator[bytes | None]:
+        wanted = [blob for blob, size in batch if size <= limits.FILE_BYTES]
+        output = self.call("cat-file", "--batch=", "--buffer", stdin=_lines(wanted)).stdout if wanted else b""
+        if len(output) != sum(size + 2 for _, size in batch if size <= limits.FILE_BYTES):
+            raise GitFailed(f"{self.display}: some of the commit's files are damaged in git. Run git fsck.")
+        start = 1
+        for _, size in batch:
+            if size > limits.FILE_BYTES:
+                yield None
+            else:
+                yield output[start : start + size]
+                start += size + 2
+
+
+def _lines(names: Sequence[str]) -> bytes:
+    return os.fsencode("".join(f"{name}\n" for name in names))

@@ -1,0 +1,94 @@
+"""Notes which parts of a snapshot a render looks at, so that it is repeated only when one of them changes."""
+
+import posixpath
+from collections.abc import Callable, Iterable, Sequence
+
+import msgspec
+
+from reconciler.model.app import Rendered
+from reconciler.model.objects import canonical, digest
+from reconciler.source import cache, limits
+from reconciler.source.parsed import weight
+from reconciler.source.refusal import Refusal
+from reconciler.source.snapshot import Snapshot
+
+_VERSIONS_KEPT = 3
+
+
+class Inputs:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.paths: set[str] = set()
+        self.folders: set[str] = set()
+        self.secret = False
+        """Something was decrypted, so the result must stay off the disk."""
+
+    def find(self, *parts: str) -> str:
+        """Where this path leads, whether or not anything is there."""
+        path = posixpath.join(*parts)
+        self.paths.add(path)
+        return self.snapshot.resolve(path)
+
+    def file(self, *parts: str) -> str | None:
+        found = self.find(*parts)
+        return found if found in self.snapshot.entries else None
+
+    def under(self, folder: str) -> list[str]:
+        """Covers the contents of committed files. A link, or a file that is only on disk, still needs `find`."""
+        self.folders.add(folder)
+        return self.snapshot.under(folder)
+
+
+class _Kept(msgspec.Struct, frozen=True):
+    settings: str
+    paths: tuple[str, ...]
+    folders: tuple[str, ...]
+    state: str
+    rendered: Rendered
+    secret: bool
+
+
+_memory = cache.Recent[list[_Kept]](256 * limits.MIB)
+
+
+def remembered(
+    outer: Inputs, slot: tuple[str, ...], settings: object, make: Callable[[Inputs], Rendered], on_disk: bool
+) -> Rendered:
+    """The result of `make`, or the very same object as before if `settings` and all that it read are unchanged."""
+    snapshot = outer.snapshot
+    key, chosen = (snapshot.origin, snapshot.base, *slot), digest(canonical(settings))
+    versions = _memory.get(key) or (cache.load(key, list[_Kept]) if on_disk else None) or []
+    fitting = (v for v in versions if v.settings == chosen and v.state == _state(snapshot, v.paths, v.folders))
+    known = kept = next(fitting, None)
+    if not kept:
+        inputs = Inputs(snapshot)
+        rendered = make(inputs)
+        paths, folders = tuple(inputs.paths), tuple(inputs.folders)
+        secret = inputs.secret or any(manifest.volatile for manifest in rendered.manifests)
+        kept = _Kept(chosen, paths, folders, _state(snapshot, paths, folders), rendered, secret)
+    outer.paths.update(kept.paths)
+    outer.folders.update(kept.folders)
+    # An error may come from outside the repository, such as a missing key, and be gone on the next try.
+    if kept.rendered.errors or (known and known is versions[0] and _memory.get(key)):
+        return kept.rendered
+    versions = [kept, *(version for version in versions if version is not kept)][:_VERSIONS_KEPT]
+    _memory.put(key, versions, 4096 + len(versions) * weight(kept.rendered.manifests))
+    if on_disk and not known and not kept.secret:
+        cache.store(key, [version for version in versions if not version.secret])
+    return kept.rendered
+
+
+def _state(snapshot: Snapshot, paths: Iterable[str], folders: Sequence[str]) -> str:
+    entries = snapshot.entries
+    facts = [_fact(snapshot, path) for path in paths]
+    for folder in folders:
+        facts += [f"{path}\0{entries[path].mode}{entries[path].blob}" for path in snapshot.under(folder)]
+    return digest("\0".join(facts).encode())
+
+
+def _fact(snapshot: Snapshot, path: str) -> str:
+    try:
+        found = snapshot.resolve(path)
+        return f"{found}\0{snapshot.identity(found) if found in snapshot.entries else snapshot.is_folder(found)}"
+    except Refusal as error:
+        return str(error)

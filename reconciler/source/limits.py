@@ -1,0 +1,16 @@
+"""Bounds on what a repository may ask of us. `docs/sources.md` states each one."""
+
+MIB = 1 << 20
+
+FILE_BYTES = 64 * MIB
+SETTINGS_BYTES = 1 * MIB
+APP_BYTES = 512 * MIB
+OBJECTS = 100_000
+DEPTH = 128
+ALIAS_BYTES = 16 * MIB
+LINK_HOPS = 40
+RENDER_SECONDS = 120
+RENDER_MEMORY = 4096 * MIB
+GIT_SECONDS = 120
+FETCH_SECONDS = 600
+REF_CHECK_SECONDS = 30

@@ -1,0 +1,87 @@
+"""The policies that we ship, and those in the repository's `.reconciler` folder."""
+
+import posixpath
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from pathlib import Path
+
+from reconciler.model import expression
+from reconciler.model.errors import SourceError
+from reconciler.model.objects import digest
+from reconciler.model.outcome import Problem
+from reconciler.model.policy import Policy, PolicyFile
+from reconciler.source import settings
+from reconciler.source.apps import configuration_file
+from reconciler.source.refusal import Refusal
+from reconciler.source.settings import Fault, attempt
+from reconciler.source.snapshot import Snapshot
+
+FOLDER = ".reconciler"
+SHIPPED = Path(__file__).parent.parent / "policies"
+
+
+def read_policy(snapshot: Snapshot) -> Policy:
+    files = []
+    problems: list[Problem] = []
+    for path in _policy_files(snapshot):
+        try:
+            files.append(settings.load_from(snapshot, path, PolicyFile, _faults))
+        except Refusal as error:
+            problems += error.problems
+    if problems:
+        raise Refusal(*problems)
+    return Policy(built_in=built_in(), user=_joined(files))
+
+
+def settings_digest(snapshot: Snapshot) -> str:
+    """Changes when `reconciler.yaml` or a policy does."""
+    return settings.identity(snapshot, filter(None, [configuration_file(snapshot), *_policy_files(snapshot)]))
+
+
+@cache
+def built_in() -> PolicyFile:
+    if not (files := sorted(SHIPPED.glob("*.yaml"))):
+        raise SourceError(f"The built-in policies are missing from {SHIPPED}. Install reconciler again.")
+    return _joined(
+        [settings.load(PolicyFile, f"policies/{f.name}", digest(f.read_bytes()), f.read_bytes, _trusted) for f in files]
+    )
+
+
+def _policy_files(snapshot: Snapshot) -> list[str]:
+    folder = snapshot.resolve(posixpath.join(snapshot.base, FOLDER))
+    paths = snapshot.under(folder)
+    return [path for path in paths if path.endswith((".yaml", ".yml")) and posixpath.dirname(path) == folder]
+
+
+def _joined(files: Sequence[PolicyFile]) -> PolicyFile:
+    return PolicyFile(
+        kinds=tuple(kind for file in files for kind in file.kinds),
+        ignore=tuple(ignore for file in files for ignore in file.ignore),
+        rules=tuple(rule for file in files for rule in file.rules),
+    )
+
+
+def _trusted(_: PolicyFile) -> Iterable[Fault]:
+    """The tests check the shipped files, which spares every cold start the import of the CEL evaluator."""
+    return ()
+
+
+def _faults(policy: PolicyFile) -> Iterator[Fault]:
+    for index, kind in enumerate(policy.kinds):
+        for key in ("healthy", "failed") if kind.health else ():
+            yield from attempt(("kinds", index, "health", key), _condition, getattr(kind.health, key))
+    for index, rule in enumerate(policy.rules):
+        for key in ("when", "require"):
+            yield from attempt(("rules", index, key), _condition, getattr(rule, key))
+        if rule.verdict == "allow" and "data-loss" in rule.risks:
+            cause = "no rule may allow data-loss. Approve each object by name, with --approve or a commit trailer."
+            yield ("rules", index, "risks"), cause
+
+
+def _condition(text: str) -> None:
+    try:
+        expression.compiled(text)
+    except ValueError as error:
+        detail = next((line for line in str(error).splitlines() if "Syntax error" in line), "")
+        cause = detail.partition("Syntax error: ")[2].partition(" expecting")[0] or "it does not parse"
+        raise ValueError(f"is not a CEL expression: {cause}. Correct it.") from None

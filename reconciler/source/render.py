@@ -1,0 +1,65 @@
+"""An app's manifests at one revision, whichever tool its folder is written for."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from reconciler.model.app import App, Capabilities, Rendered
+from reconciler.source import plain
+from reconciler.source.apps import Apps
+from reconciler.source.inputs import Inputs, remembered
+from reconciler.source.parsed import combine, failed
+from reconciler.source.refusal import Refusal, refusal
+from reconciler.source.snapshot import Snapshot
+
+
+def render(snapshot: Snapshot, app: App, apps: Apps, capabilities: Callable[[], Capabilities | None]) -> Rendered:
+    """Faults in the app's files come back as errors. SourceError is raised only when git itself fails."""
+    inputs = Inputs(snapshot)
+    try:
+        folder = _folder(inputs, app)
+        if not app.helm and any(inputs.file(folder, name) for name in plain.KUSTOMIZATIONS):
+            from reconciler.source import kustomize
+
+            return kustomize.build(inputs, folder)
+        if app.helm or inputs.file(folder, plain.CHART):
+            from reconciler.source import helm
+
+            return helm.template(inputs, folder, app, capabilities())
+        others = _inner_apps(snapshot, folder, apps)
+        return remembered(inputs, ("plain", folder), others, lambda inner: _plain(inner, folder, others), on_disk=False)
+    except Refusal as error:
+        return failed(*error.problems)
+
+
+def _folder(inputs: Inputs, app: App) -> str:
+    snapshot = inputs.snapshot
+    folder = inputs.find(snapshot.base, app.path)
+    if folder in snapshot.entries:
+        raise refusal(f"is a file, and the path of app {app.name} must be a folder. Give its folder.", app.path)
+    if not snapshot.is_folder(folder):
+        where = "the working tree, or git ignores it" if snapshot.disk else f"commit {snapshot.revision[:12]}"
+        raise refusal(
+            f"there is no such folder in {where}. Correct the path of app {app.name}, or commit it.", app.path
+        )
+    return folder
+
+
+def _inner_apps(snapshot: Snapshot, folder: str, apps: Apps) -> list[str]:
+    inner = []
+    for other in apps.all:
+        with suppress(Refusal):  # Reported when that app is rendered.
+            path = snapshot.resolve(f"{snapshot.base or '.'}/{other.path}")
+            if path != folder and (not folder or path.startswith(f"{folder}/")):
+                inner.append(path)
+    return inner
+
+
+def _plain(inputs: Inputs, folder: str, inner_apps: list[str]) -> Rendered:
+    snapshot = inputs.snapshot
+    found = plain.survey(inputs, folder, inner_apps)
+    built = []
+    if found.kustomizations:
+        from reconciler.source import kustomize
+
+        built = kustomize.build_each(inputs, found.kustomizations)
+    return combine([found.findings(snapshot), *plain.read(snapshot, folder, found.files), *built])

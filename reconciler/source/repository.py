@@ -1,0 +1,211 @@
+"""A git repository, on disk or at a URL."""
+
+import os
+import posixpath
+import re
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Self
+
+from reconciler.model.app import App, Binding
+from reconciler.model.errors import SourceError
+from reconciler.source import branch as branches
+from reconciler.source import cache, listing, remote
+from reconciler.source.git import IDENTITY, Git, GitFailed, decode
+from reconciler.source.mirror import COMMIT_ID, Mirror
+from reconciler.source.snapshot import Snapshot
+
+__all__ = ["MergeConflict", "Repository", "Snapshot"]
+
+_REF = re.compile(r"[^\x00-\x20\x7f:?*\[\\+-][^\x00-\x20\x7f:?*\[\\]*")
+# The same two commits then always merge to the same commit.
+_FIXED_DATES = {"GIT_AUTHOR_DATE": "@946684800 +0000", "GIT_COMMITTER_DATE": "@946684800 +0000"}
+
+
+class MergeConflict(SourceError):
+    def __init__(self, files: tuple[str, ...]) -> None:
+        more = f" and {len(files) - 20} more" if len(files) > 20 else ""
+        super().__init__(f"The merge has conflicts in {', '.join(files[:20])}{more}. Resolve them first.")
+        self.files = files
+
+
+class Repository:
+    """Safe to share between threads. It holds no process or descriptor between calls."""
+
+    def __init__(self, location: str, *, token: Callable[[], str] | None = None) -> None:
+        self.is_remote = remote.is_url(location)
+        self._base = ""
+        self._work_tree: Path | None = None
+        self._found: Git | None = None
+        self._snapshots = cache.Recent[Snapshot](4)
+        self._roots = cache.Recent[tuple[str, ...]](64)
+        self._address: str | None = None
+        self._appending = threading.Lock()
+        if self.is_remote:
+            self._found = Mirror(remote.parse(location, token))
+            self.display = self._found.display
+        else:
+            self.display = location
+            self._discover(Path(os.path.realpath(location)))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._snapshots = cache.Recent[Snapshot](4)
+
+    def snapshot(self, ref: str | None = None) -> Snapshot:
+        """A branch, tag or commit. None is HEAD, or the remote's default branch."""
+        known = self._snapshots.get(ref)
+        return known or self._at(self._obtain(ref))
+
+    def tip(self, ref: str | None = None) -> str:
+        """The commit that `snapshot` would read, found without fetching it."""
+        if isinstance(self._git, Mirror):
+            if ref and COMMIT_ID.fullmatch(ref):
+                return ref
+            if found := self._git.advertised(_checked(ref or "HEAD")):
+                return found[1]
+        return self._obtain(ref)
+
+    def working_tree(self) -> Snapshot:
+        """Tracked files as they are on disk, and untracked ones that git does not ignore."""
+        if not (root := self._work_tree):
+            return self.snapshot()
+        if not self._found:
+            return Snapshot(listing.of_folder(root), _origin(root), uncommitted=True, disk=root)
+        entries, uncommitted = listing.of_working_tree(self._git)
+        return Snapshot(entries, _origin(root), self._base, self._git.commit("HEAD") or "", uncommitted, root)
+
+    def binding(self, snapshot: Snapshot, app: App) -> Binding:
+        path = posixpath.normpath(posixpath.join(snapshot.base, app.path))
+        roots = self._git.repairing(lambda: self._first_commits(snapshot.revision)) if snapshot.revision else ()
+        return Binding(self._remote_address(), roots, path, app.namespace)
+
+    def messages(self, since: str, until: str) -> list[str]:
+        """Of the commits in since..until, newest first; only the tip's when `since` is empty or unknown."""
+
+        def read() -> str:
+            start = self._git.commit(_checked(since)) if since else None
+            span = f"^{start}" if start else "--max-count=1"
+            return self._git.text("log", "-z", "--format=%B", "--encoding=UTF-8", span, _checked(until), "--")
+
+        return self._git.repairing(read).split("\0")[:-1]
+
+    def differs(self, snapshot: Snapshot, path: str) -> bool:
+        """Whether the working tree differs from that commit under `path`."""
+        if not (self._work_tree and snapshot.revision):
+            return False
+        within = posixpath.normpath(posixpath.join(snapshot.base, path))
+        if listing.changed_paths(self._git, within) or not (head := self._git.commit("HEAD")):
+            return True
+        return head != snapshot.revision and bool(self._git.text("diff-tree", head, snapshot.revision, "--", within))
+
+    def merge(self, base: str, head_ref: str) -> Snapshot:
+        """What the repository would hold if `head_ref` were merged into `base`."""
+        git, ours, theirs = self._git, self._obtain(base), self._obtain(head_ref)
+        command = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs)
+        merged = git.repairing(lambda: git.call(*command, accept=(0, 1)))
+        tree, *files = decode(merged.stdout).rstrip("\0").split("\0")
+        if merged.returncode:
+            raise MergeConflict(tuple(files))
+        options = ("--no-gpg-sign", "-p", ours, "-p", theirs, "-m", "Merge")
+        return self._at(git.text("commit-tree", *options, tree, environment=IDENTITY | _FIXED_DATES))
+
+    def append(self, branch: str, message: str, files_for: branches.FilesFor) -> str | None:
+        """Commits on top of `branch`, and pushes if this is a URL. None means that there was nothing to commit.
+
+        `files_for` is given a reader of the branch's files, and is called again if another writer gets there first.
+        """
+        with self._appending:
+            return branches.append(self._git, _checked(branch), message, files_for)
+
+    def log(self, branch: str, path: str, limit: int) -> list[tuple[str, bytes]]:
+        """The latest commits that wrote this file, newest first, each with its contents."""
+        return branches.log(self._git, _checked(branch), path, limit)
+
+    @property
+    def _git(self) -> Git:
+        if not self._found:
+            raise SourceError(
+                f"{self.display} is not in a git repository, or git ignores it, and only commits are deployed. "
+                "Run `git init` there and commit the manifests."
+            )
+        return self._found
+
+    def _discover(self, folder: Path) -> None:
+        if not os.path.isdir(folder):
+            raise SourceError(f"{self.display} is not a folder or a git URL. Give the repository's folder or its URL.")
+        here = Git(folder, self.display)
+        try:
+            inside, prefix = here.text("rev-parse", "--is-inside-work-tree", "--show-prefix", "--").split("\n")[:2]
+        except GitFailed as error:
+            if "not a git repository (or any" not in str(error):
+                raise
+            self._work_tree = folder
+            return
+        if inside != "true":
+            self._found = here
+        elif prefix and not here.call("check-ignore", "-q", ".", environment=_PATTERNS, accept=(0, 1)).returncode:
+            self._work_tree = folder
+        else:
+            self._base = prefix.rstrip("/")
+            self._work_tree = folder.parents[prefix.count("/") - 1] if prefix else folder
+            self._found = Git(self._work_tree, self.display)
+
+    def _obtain(self, ref: str | None) -> str:
+        if commit := self._git.obtain(_checked(ref or "HEAD")):
+            return commit
+        if ref:
+            raise SourceError(f"{self.display} has no branch, tag or commit {ref!r}. Check --ref, or fetch or push it.")
+        raise SourceError(f"{self.display} has no commit on its default branch. Commit first, or name one with --ref.")
+
+    def _at(self, commit: str) -> Snapshot:
+        if known := self._snapshots.get(commit):
+            return known
+        entries = self._git.repairing(lambda: listing.of_commit(self._git, commit))
+        return self._snapshots.put(commit, Snapshot(entries, _origin(self._git.folder), self._base, commit))
+
+    def _remote_address(self) -> str:
+        if self._address is None:
+            url = self.display if self.is_remote else ""
+            if self._found and not self.is_remote:
+                listed = self._git.call("config", "--get-regexp", r"^remote\..*\.url$", accept=(0, 1)).stdout
+                urls = dict(line.partition(" ")[::2] for line in decode(listed).splitlines())
+                url = urls.get("remote.origin.url") or next(iter(urls.values()), "")
+            self._address = remote.normalised(url)
+        return self._address
+
+    def _first_commits(self, commit: str) -> tuple[str, ...]:
+        """Walks only the history that separates this commit from the last one asked about."""
+        if (known := self._roots.get(commit)) is not None:
+            return known
+        git = self._git
+        if git.text("rev-parse", "--is-shallow-repository") == "true":
+            return self._roots.put(commit, ())
+        key = ("roots", _origin(git.folder))
+        last, roots = cache.load(key, tuple[str, frozenset[str]]) or ("", frozenset[str]())
+        if last != commit:
+            if last and git.commit(last):
+                roots ^= frozenset(git.text("rev-list", "--max-parents=0", f"{last}...{commit}", "--").split())
+            else:
+                roots = frozenset(git.text("rev-list", "--max-parents=0", commit, "--").split())
+            cache.store(key, (commit, roots))
+        return self._roots.put(commit, tuple(sorted(roots)))
+
+
+_PATTERNS = {"GIT_LITERAL_PATHSPECS": "0"}
+
+
+def _origin(folder: Path) -> str:
+    return decode(os.fsencode(folder))
+
+
+def _checked(ref: str) -> str:
+    if not _REF.fullmatch(ref):
+        raise SourceError(f"{ref!r} is not the name of a branch, tag or commit.")
+    return ref

@@ -1,0 +1,150 @@
+"""The files of one commit or working tree. Paths are relative to the repository's root, which is ""."""
+
+import os
+import posixpath
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+from reconciler.model.objects import digest
+from reconciler.source import limits
+from reconciler.source.git import Git
+from reconciler.source.refusal import Refusal, refusal
+
+FILE, LINK, SUBMODULE = "100644", "120000", "160000"
+
+
+class Entry(NamedTuple):
+    mode: str
+    blob: str
+    """Empty for a file that is only on disk."""
+    store: Git | Path
+
+
+class Snapshot:
+    def __init__(
+        self,
+        entries: dict[str, Entry],
+        origin: str,
+        base: str = "",
+        revision: str = "",
+        uncommitted: bool = False,
+        disk: Path | None = None,
+    ) -> None:
+        self.entries = entries
+        self.origin = origin
+        """Tells one repository's cached results from another's."""
+        self.base = base
+        """The folder that holds `reconciler.yaml`, and that app paths start from."""
+        self.revision = revision
+        self.uncommitted = uncommitted
+        self.disk = disk
+        """The root, if this is a working tree."""
+        # A file on disk is read once, so that its identity and its contents agree even while it is being edited.
+        self._from_disk: dict[Path, bytes | None] = {}
+        self._links: dict[str, str] = {}
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return sorted(self.entries)
+
+    def shown(self, path: str) -> str:
+        """The path as users see it: from the base."""
+        return posixpath.relpath(f"/{path}", f"/{self.base}") if self.base else path or "."
+
+    def under(self, folder: str) -> list[str]:
+        if not folder:
+            return self._names
+        return self._names[bisect_left(self._names, f"{folder}/") : bisect_left(self._names, f"{folder}0")]
+
+    def is_folder(self, path: str) -> bool:
+        at = bisect_left(self._names, f"{path}/")
+        if not path or (at < len(self._names) and self._names[at].startswith(f"{path}/")):
+            return True
+        return bool(self.disk and os.path.isdir(self.disk / path) and not os.listdir(self.disk / path))
+
+    def resolve(self, path: str) -> str:
+        """Follows `..` and symbolic links. The result may not exist, but it is inside the repository."""
+        done: list[str] = []
+        todo = path.split("/")[::-1]
+        hops = 0
+        leaves = path.startswith("/")
+        while todo and not leaves:
+            step = todo.pop()
+            if step == "..":
+                leaves = not done
+                done = done[:-1]
+            elif step not in ("", "."):
+                here = "/".join([*done, step])
+                mode = self.entries[here].mode if here in self.entries else FILE
+                if mode == SUBMODULE:
+                    raise self.unfetched(here)
+                if mode != LINK:
+                    done.append(step)
+                    continue
+                if (hops := hops + 1) > limits.LINK_HOPS:
+                    raise refusal("its symbolic links form a loop. Point them at a file.", self.shown(path))
+                target = self._target(here)
+                leaves = target.startswith("/")
+                todo += target.split("/")[::-1]
+        if leaves:
+            place = self.shown(path) if hops else path
+            raise refusal("leads outside the repository, where nothing is read. Move the files inside it.", place)
+        return "/".join(done)
+
+    def unfetched(self, submodule: str) -> Refusal:
+        return refusal(
+            "is a submodule that was not fetched. Use a local clone after `git submodule update --init --recursive`, "
+            "or commit its files to this repository.",
+            self.shown(submodule),
+        )
+
+    def identity(self, path: str) -> str:
+        """Changes whenever the file's contents do."""
+        entry = self.entries[path]
+        if entry.blob:
+            return entry.blob
+        (data,) = self.contents([path])
+        return "too large" if data is None else digest(data)
+
+    def contents(self, paths: Sequence[str]) -> Iterator[bytes | None]:
+        """Each file in turn. None stands for one that is over the size limit."""
+        for store, group in groupby(paths, lambda path: self.entries[path].store):
+            if isinstance(store, Git):
+                yield from store.blobs([self.entries[path].blob for path in group])
+            else:
+                yield from (self._read_disk(path, store) for path in group)
+
+    def read(self, paths: Sequence[str]) -> Iterator[bytes]:
+        for path, data in zip(paths, self.contents(paths), strict=True):
+            if data is None:
+                raise self.too_large(path)
+            yield data
+
+    def too_large(self, path: str) -> Refusal:
+        return refusal(
+            f"is over the limit of {limits.FILE_BYTES // limits.MIB} MiB a file. Split it.", self.shown(path)
+        )
+
+    def _target(self, link: str) -> str:
+        if link not in self._links:
+            # All at once, since a repository that has one link often has hundreds.
+            links = [path for path, entry in self.entries.items() if entry.mode == LINK]
+            targets = [data.decode(errors="backslashreplace") for data in self.read(links)]
+            self._links = dict(zip(links, targets, strict=True))
+        return self._links[link]
+
+    def _read_disk(self, path: str, file: Path) -> bytes | None:
+        if file not in self._from_disk:
+            try:
+                if self.entries[path].mode == LINK:
+                    data: bytes | None = os.fsencode(os.readlink(file))
+                else:
+                    data = file.read_bytes() if file.stat().st_size <= limits.FILE_BYTES else None
+            except OSError as error:
+                raise refusal(f"cannot be read: {error.strerror}.", self.shown(path)) from None
+            self._from_disk.setdefault(file, data)
+        return self._from_disk[file]
