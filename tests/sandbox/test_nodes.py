@@ -1,17 +1,10 @@
 import json
-import time
 
 import pytest
 
+from tests.sandbox.waiting import eventually
+
 ZONE = "topology.kubernetes.io/zone"
-
-
-def eventually(check):
-    deadline = time.monotonic() + 90
-    while not (result := check()):
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-    return result
 
 
 @pytest.fixture
