@@ -141,7 +141,8 @@ def _details(change: Change) -> Entry:
         # The app does not own this object, so not even its numbers are shown.
         fields = tuple(f if f.public_old is None else msgspec.structs.replace(f, public_old=HIDDEN) for f in fields)
     lines = [f"# {visible(words.shorten(reason, 600))}" for reason in change.reasons]
-    lines += [f"{sign} {'    ' * nested}{text}" for sign, text, nested in diff_lines(fields, public=True)]
+    # The gutter keeps a value's own text, such as a GitLab quick action, from ever being first on a line.
+    lines += [f"{sign} {'  │ ' * nested}{text}" for sign, text, nested in diff_lines(fields, public=True)]
     body = "\n".join(lines)
     fence = fence_for(body)
     title = f"{change.action.capitalize()} {code(str(change.key))}"

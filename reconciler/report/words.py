@@ -87,7 +87,7 @@ def verdict(outcome: Outcome) -> tuple[str, str]:
             others = tally(rest, brief=True)
             if outcome.applied:
                 return "Held", f"{waiting}; applied the other {others}"
-            return "Held", f"{waiting}; nothing applied, nor the other {others}"
+            return "Held", f"{waiting}; nothing applied; also planned: {others}"
         case "failed":
             errors = count(len(outcome.errors), "error")
             if outcome.applied:
@@ -107,7 +107,7 @@ def overall(outcomes: Sequence[Outcome]) -> tuple[str, str]:
     results = Counter(outcome.result for outcome in outcomes)
     present = [result for result in _WORST_FIRST if results[result]]
     apps = ", ".join(f"{count(results[result], 'app')} {result.replace('-', ' ')}" for result in present)
-    return apps or "No apps", tally([change for outcome in outcomes for change in outcome.changes])
+    return apps or "No app is affected", tally([change for outcome in outcomes for change in outcome.changes])
 
 
 def hold_consequence(outcome: Outcome) -> str:

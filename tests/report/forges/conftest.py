@@ -1,0 +1,25 @@
+from contextlib import ExitStack
+from dataclasses import replace
+
+import pytest
+
+from reconciler.report import forges
+from tests.report.forges.server import TOKEN, Server
+
+
+@pytest.fixture
+def server():
+    with Server() as running:
+        yield running
+
+
+@pytest.fixture
+def client(server):
+    """Makes a client of the local server."""
+    with ExitStack() as stack:
+
+        def connect(kind, repo="acme/shop", environ=None, **changes):
+            settings = forges.forge_settings(kind, server.url, repo, environ or {"RECONCILER_FORGE_TOKEN": TOKEN})
+            return stack.enter_context(forges.connect(replace(settings, **changes)))
+
+        yield connect

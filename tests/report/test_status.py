@@ -1,0 +1,76 @@
+import json
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from reconciler.model.errors import ReconcilerError
+from reconciler.report.status import status_files, status_message
+from tests.report.hostile import ATTACKS, hostile
+from tests.report.outcomes import FAILED, HELD, LOSS, PREVIOUS, REVISION, ROLLED_BACK, SYNCED
+
+QUIET = replace(SYNCED, changes=(), applied=False)
+ONLY_HELD = replace(HELD, changes=(LOSS,), applied=True)
+
+
+def stored(data):
+    return {"shop/status.json": data}.get
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "new"),
+    [
+        (None, SYNCED, True),
+        (None, FAILED, True),
+        (None, QUIET, False),
+        (SYNCED, replace(QUIET, revision=PREVIOUS), False),
+        (SYNCED, SYNCED, True),
+        (FAILED, FAILED, False),
+        (FAILED, replace(FAILED, revision=PREVIOUS), True),
+        (HELD, HELD, False),
+        (ONLY_HELD, ONLY_HELD, False),
+        (FAILED, QUIET, True),
+        (HELD, QUIET, True),
+        (ROLLED_BACK, QUIET, True),
+    ],
+)
+def test_only_news_is_committed(before, now, new):
+    branch = status_files(before, {}.get) if before else {}
+    assert (status_files(now, branch.get) is not None) == new
+
+
+def test_both_files_are_public():
+    files = status_files(SYNCED, {}.get)
+    assert set(files) == {"shop/status.md", "shop/status.json"}
+    assert all(b"kubectl-edit" in data and b"hunter2" not in data for data in files.values())
+    assert json.loads(files["shop/status.json"])["format"] == 1
+
+
+def test_a_file_of_format_1_is_still_understood():
+    read = stored((Path(__file__).parent / "status-format-1.json").read_bytes())
+    assert status_files(QUIET, read) is None
+    assert status_files(FAILED, read)
+
+
+@pytest.mark.parametrize("outcome", [QUIET, SYNCED])
+def test_a_newer_format_is_refused(outcome):
+    with pytest.raises(ReconcilerError, match=r"shop/status\.json .* format 2.*Upgrade"):
+        status_files(outcome, stored(b'{"format": 2, "apps": "anything"}'))
+
+
+@pytest.mark.parametrize("data", [b"", b"\xff", b"[]", b'{"format": 1, "apps": [3]}'])
+def test_a_damaged_file_is_replaced(data):
+    assert status_files(QUIET, stored(data))
+
+
+def test_the_message_gives_the_verdict_and_the_revision():
+    message = status_message(SYNCED)
+    assert message.startswith("Synced shop at 4f2a9c1e\n\nApplied 5 changes")
+    assert message.endswith(f"\n\nReconciler-Revision: {REVISION}\n")
+
+
+def test_no_text_forges_a_trailer_or_leaves_the_apps_folder():
+    for text in [*ATTACKS, "..", "../other", ".git"]:
+        assert "Reconciler-Approve:" not in status_message(hostile(text))
+        assert status_message(hostile(text)).count("\n") == 6
+        assert all(path.count("/") == 1 and path[0] != "." for path in status_files(hostile(text), {}.get))
