@@ -49,7 +49,7 @@ def append(git: Git, branch: str, message: str, files_for: FilesFor) -> str | No
 def log(git: Git, branch: str, path: str, limit: int) -> list[tuple[str, bytes]]:
     if not (tip := git.obtain(f"refs/heads/{branch}")):
         return []
-    options = ("--format=%H", "--no-patch", "--no-follow", "--diff-filter=d", f"--max-count={limit}")
+    options = ("--format=%H", "--no-patch", "--no-follow", "--root", "--diff-filter=AM", f"--max-count={limit}")
     commits = git.repairing(lambda: git.text("log", *options, tip, "--", path)).split()
     contents = git.blobs([f"{commit}:{path}" for commit in commits])
     return [(commit, data) for commit, data in zip(commits, contents, strict=True) if data is not None]

@@ -34,6 +34,8 @@ class Document:
     """Where each map in a top-level `items` list begins."""
     flaws: list[tuple[int, str]] = field(default_factory=list)
     """Lines and causes. They matter only if the document is used."""
+    merges: bool = False
+    """It uses `<<`, which YAML parsers read in different ways."""
     broken: bool = False
     """It could not be read to its end, so it has no value."""
 
@@ -181,6 +183,7 @@ class _Builder:
             elif key is _IN_LIST:
                 node.append(value)
             elif key is _MERGE:
+                document.merges = True
                 merged = _merge(node, value, event.start_mark.line + first_line) | (merged or set())
                 key = _NO_KEY
             else:
@@ -248,6 +251,8 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, offset: int) -> _Unrea
     began = error.context_mark.line if error.context_mark else found
     unclosed = any(word in (error.context or "") for word in ("quoted", "flow", "simple key"))
     line = min(began if unclosed else found, text.rstrip().count("\n"))
+    if "nesting depth" in (error.problem or ""):
+        return _Unreadable(offset + line + 1, _TOO_DEEP, final=True)
     has_tab = "\t" in text.split("\n", line + 1)[line]
     remedy = "Indent with spaces, not tabs." if has_tab else "Check the indentation, brackets and quotes."
     return _Unreadable(

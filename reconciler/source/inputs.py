@@ -46,6 +46,13 @@ class _Kept(msgspec.Struct, frozen=True):
     state: str
     rendered: Rendered
     secret: bool
+    keys: str
+    """What decrypted it, if anything did. Whoever has other keys must decrypt it for themselves."""
+
+    def fits(self, snapshot: Snapshot, settings: str) -> bool:
+        if self.settings != settings or (self.keys and self.keys != _keys()):
+            return False
+        return self.state == _state(snapshot, self.paths, self.folders)
 
 
 _memory = cache.Recent[list[_Kept]](256 * limits.MIB)
@@ -58,14 +65,14 @@ def remembered(
     snapshot = outer.snapshot
     key, chosen = (snapshot.origin, snapshot.base, *slot), digest(canonical(settings))
     versions = _memory.get(key) or (cache.load(key, list[_Kept]) if on_disk else None) or []
-    fitting = (v for v in versions if v.settings == chosen and v.state == _state(snapshot, v.paths, v.folders))
-    known = kept = next(fitting, None)
+    known = kept = next((version for version in versions if version.fits(snapshot, chosen)), None)
     if not kept:
         inputs = Inputs(snapshot)
         rendered = make(inputs)
         paths, folders = tuple(inputs.paths), tuple(inputs.folders)
         secret = inputs.secret or any(manifest.volatile for manifest in rendered.manifests)
-        kept = _Kept(chosen, paths, folders, _state(snapshot, paths, folders), rendered, secret)
+        keys = _keys() if any(manifest.decrypted for manifest in rendered.manifests) else ""
+        kept = _Kept(chosen, paths, folders, _state(snapshot, paths, folders), rendered, secret, keys)
     outer.paths.update(kept.paths)
     outer.folders.update(kept.folders)
     # An error may come from outside the repository, such as a missing key, and be gone on the next try.
@@ -76,6 +83,12 @@ def remembered(
     if on_disk and not known and not kept.secret:
         cache.store(key, [version for version in versions if not version.secret])
     return kept.rendered
+
+
+def _keys() -> str:
+    from reconciler.source.sops import keys
+
+    return keys()
 
 
 def _state(snapshot: Snapshot, paths: Iterable[str], folders: Sequence[str]) -> str:

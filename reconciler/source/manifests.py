@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -35,8 +35,7 @@ def text_of(data: bytes, file: str) -> str:
     return text
 
 
-def parse(data: bytes, file: str, rendered: bool = False) -> Parsed:
-    """`rendered` marks a program's output, where every document is meant as a manifest and keys may repeat."""
+def parse(data: bytes, file: str) -> Parsed:
     try:
         text = text_of(data, file)
     except Refusal as error:
@@ -45,26 +44,20 @@ def parse(data: bytes, file: str, rendered: bool = False) -> Parsed:
     errors: list[Problem] = []
     skipped: list[Problem] = []
     strays: list[int] = []
-    for document in documents(text, repeated_keys=rendered):
+    for document in documents(text):
         value = document.value
         if document.broken:
-            errors += _flaws(document, file)
-        elif not (_resembles_manifest(value) or (rendered and value != {})):
+            errors += flaws(document, file)
+        elif not _resembles_manifest(value):
             strays += [document.line] if value != {} else []
-        elif (
-            isinstance(value, dict) and isinstance(value.get("sops"), dict) and "mac" in value["sops"] and not rendered
-        ):
+        elif isinstance(value, dict) and isinstance(value.get("sops"), dict) and "mac" in value["sops"]:
             return Parsed(file, encrypted=True)
         elif tool := _tool(value):
             skipped.append(Problem(f"configuration for {tool}, not for the cluster", None, file, document.line))
         else:
-            errors += _flaws(document, file)
-            for body, line in _objects(value, document.line, document.item_lines):
-                found = _manifest(body, file, line)
-                if isinstance(found, Manifest):
-                    manifests.append(found)
-                else:
-                    errors += found
+            found = from_bodies((body, file, line) for body, line in objects_in(document))
+            manifests += found.manifests
+            errors += [*flaws(document, file), *found.errors]
         if len(manifests) + len(errors) > limits.OBJECTS:
             return Parsed(file, errors=(too_many(file),))
     if manifests:
@@ -75,7 +68,24 @@ def parse(data: bytes, file: str, rendered: bool = False) -> Parsed:
     return Parsed(file, tuple(manifests), tuple(sorted(errors, key=lambda error: error.line)), tuple(skipped))
 
 
-def _flaws(document: Document, file: str) -> list[Problem]:
+def objects_in(document: Document) -> Iterator[tuple[Any, int]]:
+    """The document, or the items of a `*List`, each with its line."""
+    return _objects(document.value, document.line, document.item_lines)
+
+
+def from_bodies(bodies: Iterable[tuple[Any, str, int]]) -> Parsed:
+    """Checks values that are meant as manifests, each given with its file and line."""
+    manifests: list[Manifest] = []
+    errors: list[Problem] = []
+    for body, file, line in bodies:
+        if isinstance(found := _manifest(body, file, line), Manifest):
+            manifests.append(found)
+        else:
+            errors += found
+    return Parsed("", tuple(manifests), tuple(errors))
+
+
+def flaws(document: Document, file: str) -> list[Problem]:
     return [Problem(cause, None, file, line) for line, cause in document.flaws]
 
 

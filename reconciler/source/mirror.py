@@ -72,7 +72,8 @@ class Mirror(Git):
         except GitFailed:
             with self._locked():
                 if not self._sound():
-                    log.warning("The cached copy of %s is damaged or gone; fetching it again", self.display)
+                    if self.folder.exists():
+                        log.warning("The cached copy of %s is damaged; fetching it again", self.display)
                     shutil.rmtree(self.folder, ignore_errors=True)
                     self._fetch(*_EVERYTHING)
             return action()

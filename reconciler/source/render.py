@@ -1,6 +1,6 @@
 """An app's manifests at one revision, whichever tool its folder is written for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from reconciler.model.app import App, Capabilities, Rendered
@@ -18,13 +18,9 @@ def render(snapshot: Snapshot, app: App, apps: Apps, capabilities: Callable[[], 
     try:
         folder = _folder(inputs, app)
         if not app.helm and any(inputs.file(folder, name) for name in plain.KUSTOMIZATIONS):
-            from reconciler.source import kustomize
-
-            return kustomize.build(inputs, folder)
+            return _kustomize(inputs, folder)
         if app.helm or inputs.file(folder, plain.CHART):
-            from reconciler.source import helm
-
-            return helm.template(inputs, folder, app, capabilities())
+            return _helm(inputs, folder, app, capabilities())
         others = _inner_apps(snapshot, folder, apps)
         return remembered(inputs, ("plain", folder), others, lambda inner: _plain(inner, folder, others), on_disk=False)
     except Refusal as error:
@@ -57,9 +53,47 @@ def _inner_apps(snapshot: Snapshot, folder: str, apps: Apps) -> list[str]:
 def _plain(inputs: Inputs, folder: str, inner_apps: list[str]) -> Rendered:
     snapshot = inputs.snapshot
     found = plain.survey(inputs, folder, inner_apps)
-    built = []
-    if found.kustomizations:
-        from reconciler.source import kustomize
-
-        built = kustomize.build_each(inputs, found.kustomizations)
+    built = _kustomize_each(inputs, found.kustomizations)
     return combine([found.findings(snapshot), *plain.read(snapshot, folder, found.files), *built])
+
+
+def _kustomize(inputs: Inputs, folder: str) -> Rendered:
+    from reconciler.source.programs import version
+
+    def make(inner: Inputs) -> Rendered:
+        from reconciler.source.kustomize import build
+
+        return build(inner, folder)
+
+    program = version("kustomize", inputs.snapshot.shown(folder))
+    return remembered(inputs, ("kustomize", folder), program, make, on_disk=True)
+
+
+def _kustomize_each(inputs: Inputs, folders: Sequence[str]) -> list[Rendered]:
+    """The kustomizations in a plain folder's subfolders, which must not build on each other."""
+    built = []
+    shown = inputs.snapshot.shown
+    for folder in folders:
+        own = Inputs(inputs.snapshot)
+        try:
+            built.append(_kustomize(own, folder))
+        except Refusal as error:
+            built.append(failed(*error.problems))
+        inputs.paths |= own.paths
+        for other in folders:
+            if other != folder and f"{other}/{plain.KUSTOMIZATIONS[0]}" in own.paths:
+                cause = f"builds on {shown(other)}, so both cannot be deployed. Set the app's path to one overlay."
+                raise refusal(cause, shown(folder))
+    return built
+
+
+def _helm(inputs: Inputs, folder: str, app: App, capabilities: Capabilities | None) -> Rendered:
+    from reconciler.source.programs import version
+
+    def make(inner: Inputs) -> Rendered:
+        from reconciler.source.helm import template
+
+        return template(inner, folder, app, capabilities)
+
+    settings = version("helm", inputs.snapshot.shown(folder)), folder, app.namespace, app.helm, capabilities
+    return remembered(inputs, ("helm", app.name), settings, make, on_disk=True)

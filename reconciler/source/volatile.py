@@ -1,0 +1,48 @@
+"""Finds the values that differ between two renders of the same inputs."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from reconciler.model import paths
+from reconciler.model.objects import Manifest, canonical, digest
+from reconciler.model.outcome import Problem
+from reconciler.source.parsed import Parsed
+
+_ABSENT = object()
+
+
+def marked(first: Parsed, second: Parsed) -> Parsed:
+    others = {_identity(manifest): manifest for manifest in second.manifests}
+    cause = "this {} has a different name on every render, so each sync would replace it. Give it a fixed name."
+    errors = (
+        Problem(cause.format(m.kind), None, m.file, m.line) for m in first.manifests if _identity(m) not in others
+    )
+    manifests = (_compared(manifest, others.get(_identity(manifest), manifest)) for manifest in first.manifests)
+    return replace(first, manifests=tuple(manifests), errors=tuple(errors))
+
+
+def _identity(manifest: Manifest) -> tuple[str, ...]:
+    return manifest.api_version, manifest.kind, manifest.namespace, manifest.name
+
+
+def _compared(manifest: Manifest, other: Manifest) -> Manifest:
+    if manifest.raw == other.raw:
+        return manifest
+    body = manifest.body()
+    volatile = tuple(_differences(body, other.body(), ()))
+    for path in reversed(volatile):
+        paths.drop(body, path)
+    return replace(manifest, volatile=volatile, digest=digest(canonical(body)))
+
+
+def _differences(one: Any, other: Any, path: tuple[str | int, ...]) -> Iterator[tuple[str | int, ...]]:
+    if isinstance(one, dict) and isinstance(other, dict):
+        for key, value in one.items():
+            yield from _differences(value, other.get(key, _ABSENT), (*path, key))
+    elif isinstance(one, list) and isinstance(other, list) and len(one) == len(other):
+        for index, pair in enumerate(zip(one, other, strict=True)):
+            yield from _differences(*pair, (*path, index))
+    elif one != other:
+        yield path

@@ -1,0 +1,29 @@
+"""Small manifests for the tests of the source layer."""
+
+import subprocess
+import sys
+
+_FRESH = """
+import sys
+from reconciler.source.apps import read_apps
+from reconciler.source.policies import read_policy
+from reconciler.source.render import render
+from reconciler.source.repository import Repository
+snapshot = Repository(sys.argv[1]).snapshot()
+apps = read_apps(snapshot, "shop", None, "shop")
+read_policy(snapshot)
+rendered = render(snapshot, apps.selected[0], apps, lambda: None)
+assert not rendered.errors, rendered.errors
+print(rendered.digest, *sorted({"yaml", "ruamel.yaml", "cel", "apscheduler"} & set(sys.modules)))
+"""
+
+
+def config_map(name, value="a"):
+    return f"apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {name}\ndata:\n  key: {value}\n"
+
+
+def in_a_new_process(location):
+    """The digest of the app `shop`, then the slow libraries that reading it needed."""
+    done = subprocess.run([sys.executable, "-c", _FRESH, str(location)], capture_output=True, text=True, timeout=60)
+    assert not done.returncode, done.stderr
+    return done.stdout.split()
