@@ -6,7 +6,7 @@ import tempfile
 import threading
 import time
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +14,9 @@ import pytest
 
 from reconciler.sandbox import Sandbox
 from reconciler.sandbox.programs import KUBERNETES, SandboxError, folder, install
+
+pytest.register_assert_rewrite("tests.harness")
+from tests.harness import Site  # noqa: E402
 
 PROGRAMS = (
     f"kubernetes-client={KUBERNETES}",
@@ -145,3 +148,9 @@ def namespace(kubectl):
         time.sleep(0.05)
     yield name
     kubectl("delete", "namespace", name, "--wait=false", "--ignore-not-found")
+
+
+@pytest.fixture
+def site(tmp_path, sandbox, namespace, kubectl):
+    with closing(Site(tmp_path / "repo", sandbox.kubeconfig, namespace, kubectl)) as made:
+        yield made

@@ -82,14 +82,18 @@ def path_of(resource: Resource, namespace: str = "", name: str = "", subresource
     return "".join(f"/{quote(part, safe='')}" for part in parts)
 
 
-def concurrently(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """Results in order. After a failure, work that has not begun never does."""
+def concurrently(work: Callable[[T], R], items: Iterable[T], on_cancel: Callable[[], None] | None = None) -> list[R]:
+    """Results in order. After a failure, work that has not begun never does; `on_cancel` can hurry the rest."""
     items = list(items)
     if len(items) < 2:
         return [work(item) for item in items]
     pool = ThreadPoolExecutor(min(CONCURRENCY, len(items)))
     try:
         return list(pool.map(work, items))
+    except BaseException:
+        if on_cancel:
+            on_cancel()
+        raise
     finally:
         pool.shutdown(cancel_futures=True)
 

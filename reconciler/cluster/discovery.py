@@ -46,12 +46,14 @@ def discover(client: Client) -> Catalog:
             for found in entry.get("resources", ()):
                 if "patch" not in (verbs := found.get("verbs") or ()):
                     continue
+                subresources = [sub["subresource"] for sub in found.get("subresources", ())]
                 resource = Resource(
                     f"{name}/{entry['version']}".lstrip("/"),
                     found["responseKind"]["kind"],
                     found["resource"],
                     found["scope"] == "Namespaced",
-                    scalable=any(sub["subresource"] == "scale" for sub in found.get("subresources", ())),
+                    scalable="scale" in subresources,
+                    has_status="status" in subresources,
                     listable="list" in verbs,
                 )
                 served.setdefault((resource.api_version, resource.kind), resource)

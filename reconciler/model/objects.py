@@ -50,6 +50,7 @@ class Resource(msgspec.Struct, frozen=True, cache_hash=True):
     namespaced: bool
     scalable: bool = False
     listable: bool = True
+    has_status: bool = False
 
     @property
     def group_kind(self) -> GroupKind:
@@ -107,6 +108,10 @@ class Live(msgspec.Struct, frozen=True, dict=True):
     @cached_property
     def body(self) -> Json:
         """Everything but `managedFields`. Shared: copy it before editing."""
+        return self.peek()
+
+    def peek(self) -> Json:
+        """A fresh `body` that is not kept in memory."""
         body: Json = msgspec.json.decode(self.raw)
         body["metadata"].pop("managedFields", None)
         return body
@@ -120,6 +125,6 @@ class Live(msgspec.Struct, frozen=True, dict=True):
         return self.body["metadata"].get("labels") or {}
 
     @cached_property
-    def memo(self) -> dict[Any, str]:
-        """Digests already computed from this version of the object."""
+    def memo(self) -> dict[Any, Any]:
+        """Values already computed from this version of the object."""
         return {}

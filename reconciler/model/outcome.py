@@ -1,5 +1,6 @@
 """What a plan or a sync says about one app. Reports are made from these values alone."""
 
+import shlex
 from typing import Any, Literal
 
 import msgspec
@@ -65,7 +66,7 @@ class Change(msgspec.Struct, frozen=True):
     line: int = 0
 
     def approval_flag(self, app: str) -> str:
-        return f"--app {app} --approve {self.key}"
+        return shlex.join(["--app", app, "--approve", str(self.key)])
 
     def approval_trailer(self, app: str) -> str:
         return f"Reconciler-Approve: {app} {self.action} {self.key}"

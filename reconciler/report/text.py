@@ -32,6 +32,25 @@ def to_text(outcomes: Sequence[Outcome], color: bool) -> str:
     return "\n\n".join("\n".join(block) for block in blocks) + "\n"
 
 
+def validation_text(outcomes: Sequence[Outcome], color: bool) -> str:
+    paint = _ansi if color else _plain
+    lines = []
+    for outcome in outcomes:
+        lines += [line for block in _notes(outcome, paint) for line in block]
+        verdict = (
+            count(len(outcome.errors), "error") if outcome.errors else f"{count(outcome.unchanged, 'object')} checked"
+        )
+        lead, style = ("Invalid", _RED) if outcome.errors else ("Valid", _GREEN)
+        lines.append(_summary(lead, f"app {visible(outcome.name)}, {verdict}", f"{_BOLD};{style}", paint))
+    return "\n".join(lines) + "\n"
+
+
+def _notes(outcome: Outcome, paint: _Paint) -> Iterator[list[str]]:
+    yield _problems("Skipped files", outcome.skipped, "·", _DIM, paint, most=_SKIPPED)
+    yield _problems("Warnings", outcome.warnings, "!", _YELLOW, paint)
+    yield _problems("Errors", outcome.errors, "✗", _RED, paint)
+
+
 def _ansi(text: str, style: str) -> str:
     return f"\x1b[{style}m{text}\x1b[0m" if style else text
 
@@ -60,9 +79,7 @@ def _app(outcome: Outcome, paint: _Paint) -> Iterator[list[str]]:
         ]
 
     yield _problems("Left to the autoscaler", outcome.kept, "=", _CYAN, paint)
-    yield _problems("Skipped files", outcome.skipped, "·", _DIM, paint, most=_SKIPPED)
-    yield _problems("Warnings", outcome.warnings, "!", _YELLOW, paint)
-    yield _problems("Errors", outcome.errors, "✗", _RED, paint)
+    yield from _notes(outcome, paint)
     if outcome.reverted_to or outcome.reverted:
         target = f" to {words.short_revision(outcome.reverted_to)}" if outcome.reverted_to else ""
         heading = paint(f"Reverted{target} ({len(outcome.reverted):,})", _BOLD)
@@ -96,8 +113,6 @@ def _changes(changes: list[Change], app: str, paint: _Paint) -> Iterator[str]:
         for sign, text, nested in diff_lines(change.diff, public=False):
             yield ("          " if nested else "      ") + paint(f"{sign} {text}", _SIGNS[sign])
         if change.held:
-            if change.rule:
-                yield f"      Held by rule:   {visible(change.rule)}"
             yield f"      Approve with:   {paint(visible(change.approval_flag(app)), _BOLD)}"
             yield f"      or the trailer: {paint(visible(change.approval_trailer(app)), _BOLD)}"
 

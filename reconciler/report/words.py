@@ -36,7 +36,6 @@ def place(item: Change | Problem) -> str:
 def remarks(change: Change) -> list[str]:
     flags = {
         "approved": change.approved,
-        "adopted": change.adopt,
         "drift": change.drift,
         "unverified": change.unverified,
     }

@@ -1,0 +1,100 @@
+# What we know of each kind. A kind that is not listed runs no pods, holds no data and is applied after workloads.
+# Whether a field is immutable is not listed anywhere: the server decides. See docs/policies.md.
+#
+#   stage            when it is applied: definitions, foundations, configuration, workloads, dependents, webhooks
+#   pod_template     where its pod template is; selector, replicas and paused likewise
+#   rollout          what a changed template does: `all` replaces every pod, `none` replaces none, and the other
+#                    values name the behaviour of a built-in controller
+#   scale_fields     fields, besides replicas, that only change pod counts
+#   holds_data       deleting or recreating it loses data
+#   recreate_outage  it stops serving while it is recreated
+#   secret_fields    values that are never shown
+#   kept_fields      fields that stay when someone sets them by hand and git omits them
+#   injected_fields  fields that a controller fills in; an empty value in git does not overwrite them
+#   health           CEL conditions `healthy` and `failed`, for a kind whose status conditions do not say
+kinds:
+  - {kind: Namespace, stage: definitions}
+  - kind: CustomResourceDefinition
+    group: apiextensions.k8s.io
+    stage: definitions
+    injected_fields: [spec.conversion.webhook.clientConfig.caBundle]
+
+  - {kind: ServiceAccount, stage: foundations, kept_fields: [secrets]}
+  - {kind: ResourceQuota, stage: foundations}
+  - {kind: LimitRange, stage: foundations}
+  - {kind: Node, stage: foundations, kept_fields: [spec.unschedulable]}
+  - {kind: PersistentVolume, stage: foundations, holds_data: true, kept_fields: [spec.claimRef]}
+  - {kind: Role, group: rbac.authorization.k8s.io, stage: foundations}
+  - {kind: ClusterRole, group: rbac.authorization.k8s.io, stage: foundations}
+  - {kind: StorageClass, group: storage.k8s.io, stage: foundations}
+  - {kind: PriorityClass, group: scheduling.k8s.io, stage: foundations}
+  - {kind: RuntimeClass, group: node.k8s.io, stage: foundations}
+  - {kind: IngressClass, group: networking.k8s.io, stage: foundations}
+
+  - {kind: RoleBinding, group: rbac.authorization.k8s.io, stage: configuration}
+  - {kind: ClusterRoleBinding, group: rbac.authorization.k8s.io, stage: configuration}
+  - {kind: NetworkPolicy, group: networking.k8s.io, stage: configuration}
+  - {kind: ConfigMap, stage: configuration}
+  - {kind: Secret, stage: configuration, secret_fields: [data, stringData, metadata.annotations], kept_fields: [data]}
+  - {kind: Service, stage: configuration, recreate_outage: true}
+  - kind: PersistentVolumeClaim
+    stage: configuration
+    holds_data: true
+    kept_fields: [spec.volumeName, spec.storageClassName, spec.resources]
+  - {kind: VolumeSnapshot, group: snapshot.storage.k8s.io, holds_data: true}
+  - {kind: VolumeSnapshotContent, group: snapshot.storage.k8s.io, holds_data: true}
+
+  - &workload
+    kind: Deployment
+    group: apps
+    stage: workloads
+    pod_template: spec.template
+    selector: spec.selector
+    replicas: spec.replicas
+    paused: spec.paused
+    rollout: deployment
+  - {<<: *workload, kind: StatefulSet, rollout: statefulset, paused: ""}
+  - {<<: *workload, kind: DaemonSet, rollout: daemonset, paused: "", replicas: ""}
+  - {<<: *workload, kind: ReplicaSet, rollout: hand-over, paused: ""}
+  - {<<: *workload, kind: ReplicationController, group: "", rollout: hand-over, paused: ""}
+  - {<<: *workload, kind: DeploymentConfig, group: apps.openshift.io, rollout: all}
+  - <<: *workload
+    kind: Rollout
+    group: argoproj.io
+    rollout: all
+    health:
+      healthy: object.status.phase in ["Healthy", "Paused"]
+      failed: object.status.phase == "Degraded"
+  - kind: Job
+    group: batch
+    stage: workloads
+    pod_template: spec.template
+    selector: spec.selector
+    paused: spec.suspend
+    rollout: job
+    scale_fields: [spec.parallelism, spec.completions]
+  - kind: CronJob
+    group: batch
+    stage: workloads
+    pod_template: spec.jobTemplate.spec.template
+    paused: spec.suspend
+    rollout: none
+  - {kind: Pod, stage: workloads, rollout: pod, recreate_outage: true}
+
+  - {kind: HorizontalPodAutoscaler, group: autoscaling, scale_fields: [spec.minReplicas, spec.maxReplicas]}
+  - kind: ScaledObject
+    group: keda.sh
+    scale_fields: [spec.minReplicaCount, spec.maxReplicaCount, spec.idleReplicaCount]
+    kept_fields:
+      - metadata.annotations["autoscaling.keda.sh/paused"]
+      - metadata.annotations["autoscaling.keda.sh/paused-replicas"]
+
+  - {kind: APIService, group: apiregistration.k8s.io, stage: webhooks, injected_fields: [spec.caBundle]}
+  - &webhook
+    kind: ValidatingWebhookConfiguration
+    group: admissionregistration.k8s.io
+    stage: webhooks
+    injected_fields: ["webhooks[*].clientConfig.caBundle"]
+  - {<<: *webhook, kind: MutatingWebhookConfiguration}
+  - {kind: ValidatingAdmissionPolicyBinding, group: admissionregistration.k8s.io, stage: webhooks}
+  - {kind: MutatingAdmissionPolicyBinding, group: admissionregistration.k8s.io, stage: webhooks}

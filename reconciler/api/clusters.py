@@ -1,0 +1,75 @@
+"""The clusters that apps are deployed to."""
+
+import threading
+from pathlib import Path
+from typing import Self
+
+from reconciler.cluster.client import Client
+from reconciler.cluster.connect import Connection
+from reconciler.cluster.reader import Reader, WatchingReader
+from reconciler.cluster.state import DEFAULT_NAMESPACE
+from reconciler.cluster.watch import Listener
+
+
+class Clusters:
+    """One connection for each kube context, made on first use.
+
+    With a `listener`, live state is kept current by watch, and the listener is told of each change.
+    """
+
+    def __init__(
+        self,
+        kubeconfig: str | Path | None = None,
+        state_namespace: str = DEFAULT_NAMESPACE,
+        listener: Listener | None = None,
+    ) -> None:
+        self.state_namespace = state_namespace
+        self._kubeconfig, self._listener = kubeconfig, listener
+        self._readers: dict[str, Reader] = {}
+        self._locks: dict[str, threading.Lock] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def reader(self, context: str | None = None) -> Reader:
+        with self._locks.setdefault(name := context or "", threading.Lock()):
+            if name not in self._readers:
+                client = Client(Connection(self._kubeconfig, name))
+                self._readers[name] = WatchingReader(client, self._listener) if self._listener else Reader(client)
+            return self._readers[name]
+
+    def close(self) -> None:
+        while self._readers:
+            _, reader = self._readers.popitem()
+            reader.close()
+            reader.client.connection.pool.clear()
+
+
+class Readers:
+    """The readers for one call. Nothing that it remembers outlives the call, unless a watch keeps it current."""
+
+    def __init__(self, clusters: Clusters, *, apps: int, writing: bool) -> None:
+        self._clusters, self._apps, self._writing = clusters, apps, writing
+        self._readers: dict[str, Reader] = {}
+        self._lock = threading.Lock()
+        self.state_namespace = clusters.state_namespace
+
+    def close(self) -> None:
+        for reader in self._readers.values():
+            reader.close()
+
+    def __call__(self, context: str) -> Reader:
+        base = self._clusters.reader(context)
+        if isinstance(base, WatchingReader):
+            return base
+        with self._lock:
+            if context not in self._readers:
+                # The last of many apps may be deployed long after the first, when a list would be out of date.
+                watch = self._apps > 1 and self._writing
+                self._readers[context] = (
+                    WatchingReader(base.client) if watch else Reader(base.client, shared=self._apps > 1)
+                )
+            return self._readers[context]

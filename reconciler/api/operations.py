@@ -1,0 +1,161 @@
+"""What can be done with one app at one revision. Whatever goes wrong is in the outcome."""
+
+from collections.abc import Callable, Set
+from dataclasses import dataclass, field
+from dataclasses import replace as with_fields
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
+
+from reconciler.api import windows
+from reconciler.api.revision import Revision
+from reconciler.cluster.state import Store
+from reconciler.deploy.sync import Order
+from reconciler.deploy.sync import sync as deploy
+from reconciler.model.app import App
+from reconciler.model.errors import ReconcilerError, SourceError
+from reconciler.model.outcome import Outcome, Problem
+from reconciler.model.record import Record, Trigger
+from reconciler.observe import survey
+from reconciler.observe.target import Mode, Target
+from reconciler.planning import binding
+from reconciler.planning.gate import Approval
+
+
+@dataclass(frozen=True)
+class Options:
+    approvals: Set[Approval] = field(default_factory=frozenset)
+    wait: bool = True
+    timeout: float = 300
+    full: bool = False
+    confirm_move: bool = False
+    ignore_windows: bool = False
+    unattended: bool = False
+    """Nobody asked for this sync, so a source that failed or was rolled back from is left alone."""
+    stop: Callable[[], None] = lambda: None
+    """Called during every wait. It raises `Interrupted` or `Superseded` to end the deploy there."""
+
+
+def failure(app: App, revision: str, message: str) -> Outcome:
+    return Outcome(app.name, revision, "failed", errors=(Problem(message),))
+
+
+def _contained(app: App, revision: Revision, work: Callable[[], Outcome]) -> Outcome:
+    try:
+        return work()
+    except ReconcilerError as error:
+        return failure(app, revision.snapshot.revision, str(error))
+
+
+def _bound(target: Target, record: Record, options: Options) -> Target:
+    if not options.confirm_move and (moved := binding.mismatch(record.app, record.binding, target.binding)):
+        raise ReconcilerError(moved)
+    return with_fields(target, full=options.full)
+
+
+def plan(revision: Revision, app: App, options: Options) -> Outcome:
+    def work() -> Outcome:
+        reader = revision.readers(app.context)
+        state = Store(reader, revision.state_namespace, app.name).state()
+        record = state.record
+        target = _bound(revision.target(app, record, options.approvals), record, options)
+        outcome = survey.plan(reader, target, state, revision.state_namespace).outcome
+        remarks = [
+            "the app is suspended, so nothing is deployed until it is resumed" * record.suspended,
+            f"deploy {record.pending.number} is under way, so the cluster is in mid-change" if record.pending else "",
+            windows.closed(app, datetime.now(UTC)) if outcome.changes else "",
+        ]
+        return replace(outcome, warnings=(*outcome.warnings, *map(Problem, filter(None, remarks))))
+
+    return _contained(app, revision, work)
+
+
+def _order(
+    revision: Revision, app: App, trigger: Trigger, target: Callable[[Record], Target], options: Options
+) -> Order:
+    def earlier(failed: Target, commit: str) -> Target:
+        return with_fields(_at(revision, app, commit, Record(app.name), "restore"), policy=failed.policy)
+
+    return Order(
+        app.name, revision.state_namespace, trigger, target, earlier, options.wait, options.timeout, options.stop
+    )
+
+
+def _at(revision: Revision, app: App, commit: str, record: Record, mode: Mode) -> Target:
+    then = revision.at(commit)
+    settings = next((other for other in then.apps.all if other.name == app.name), app)
+    return then.target(replace(settings, context=app.context), record, mode=mode)
+
+
+def sync(revision: Revision, app: App, options: Options) -> Outcome:
+    asked = 0
+
+    def target(record: Record) -> Target:
+        nonlocal asked
+        if record.suspended:
+            raise ReconcilerError(f"app {app.name} is suspended. Run `reconciler resume --app {app.name}` first.")
+        if not options.ignore_windows and (closed := windows.closed(app, datetime.now(UTC))):
+            raise ReconcilerError(f"{closed}. To deploy anyway, run sync with --ignore-windows.")
+        # While we waited for the Lease, its holder may have deployed a later commit, which we must not undo.
+        asked += 1
+        moved = (asked > 1 or record.pending) and record.applied != revision.snapshot.revision
+        current = revision.latest() if moved else revision
+        settings = next((other for other in current.apps.all if other.name == app.name), app)
+        found = _bound(current.target(settings, record, options.approvals), record, options)
+        if options.unattended and record.blocked == found.rendered.digest:
+            raise ReconcilerError(
+                "this source failed or was rolled back from. Run sync, or commit a change to the app."
+            )
+        return found
+
+    return _contained(
+        app, revision, lambda: deploy(revision.readers(app.context), _order(revision, app, "sync", target, options))
+    )
+
+
+def repair(revision: Revision, app: App, options: Options) -> Outcome:
+    """Undo drift, toward the revision last applied. It deletes nothing, and skips what is held or invalid."""
+
+    def target(record: Record) -> Target:
+        if record.suspended or not record.applied:
+            raise ReconcilerError(f"app {app.name} is {'suspended' if record.suspended else 'not deployed yet'}")
+        return _bound(_at(revision, app, record.applied, record, "restore"), record, options)
+
+    return _contained(
+        app, revision, lambda: deploy(revision.readers(app.context), _order(revision, app, "repair", target, options))
+    )
+
+
+def rollback(revision: Revision, app: App, to: str, options: Options) -> Outcome:
+    """`to` is a deploy's number or a revision in the history; empty for the good deploy before the current one."""
+
+    def work() -> Outcome:
+        reader = revision.readers(app.context)
+        commit = _chosen(Store(reader, revision.state_namespace, app.name, fresh=True).record, to)
+
+        def target(record: Record) -> Target:
+            found = _bound(_at(revision, app, commit, record, "rollback"), record, options)
+            return with_fields(found, approvals=options.approvals)
+
+        order = _order(revision, app, "rollback", target, options)
+        return deploy(reader, with_fields(order, blocks=revision.rendered(app).digest))
+
+    return _contained(app, revision, work)
+
+
+def _chosen(record: Record, to: str) -> str:
+    good = [deploy for deploy in record.history if deploy.result in ("synced", "held") and deploy.trigger != "repair"]
+    if to:
+        found = [d for d in record.history if to == str(d.number) or (len(to) > 3 and d.revision.startswith(to))]
+    elif record.pending or (record.applied != record.last_good and record.applied != record.deployed):
+        found = good
+    else:
+        # From a rollback, go further back rather than forward to what it left.
+        here = next(
+            (d for d in reversed(good) if good[0].trigger == "rollback" and d.revision == good[0].revision), None
+        )
+        found = [d for d in good[1:] if d.revision != good[0].revision and (here is None or d.number < here.number)]
+    if not found:
+        wanted = f"deploy {to}" if to else "earlier good deploy"
+        raise SourceError(f"app {record.app} has no {wanted}. See `reconciler history --app {record.app}`.")
+    return found[0].revision

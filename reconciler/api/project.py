@@ -1,0 +1,217 @@
+"""A repository's apps, and what can be done with them."""
+
+import logging
+import posixpath
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace as with_fields
+from pathlib import Path
+from threading import Event
+from typing import Self
+
+from msgspec.structs import replace
+
+from reconciler.api import operations, records
+from reconciler.api.clusters import Clusters, Readers
+from reconciler.api.operations import Options
+from reconciler.api.revision import Revision, Selection
+from reconciler.cluster.client import concurrently
+from reconciler.deploy.writer import Interrupted
+from reconciler.model.app import App
+from reconciler.model.errors import ReconcilerError, UsageError
+from reconciler.model.outcome import Outcome, Problem
+from reconciler.planning import gate, validation
+from reconciler.planning.rulebook import Rulebook
+from reconciler.source.apps import configuration_file
+from reconciler.source.policies import read_policy
+from reconciler.source.render import render
+from reconciler.source.repository import Repository, Snapshot
+
+log = logging.getLogger(__name__)
+
+_APPS_AT_ONCE = 8
+
+
+class Project:
+    """The apps of a repository, or the one that `app` names. The arguments are those of the command line.
+
+    Methods raise `ReconcilerError` when the repository or its configuration cannot be read. Whatever goes wrong with
+    one app is in that app's outcome.
+    """
+
+    def __init__(
+        self,
+        repo: str | Path | Repository = ".",
+        *,
+        app: str | None = None,
+        path: str | None = None,
+        namespace: str | None = None,
+        ref: str | None = None,
+        context: str | None = None,
+        clusters: Clusters | None = None,
+    ) -> None:
+        self.repository = repo if isinstance(repo, Repository) else Repository(str(repo))
+        self.clusters = clusters or Clusters()
+        self.selection = Selection(app, path, namespace, context, ref)
+
+    @classmethod
+    def of_app(cls, app: str, clusters: Clusters, context: str | None = None, repo: str | None = None) -> Self:
+        """A deployed app, with the source that the cluster has on record for it."""
+        record = records.status(clusters, app, context)
+        assert record.binding
+        repository = Repository(repo or record.location)
+        snapshot = repository.snapshot(record.ref or None)
+        path = None if configuration_file(snapshot) else posixpath.relpath(record.binding.path, snapshot.base or ".")
+        namespace = record.binding.namespace
+        return cls(
+            repository,
+            app=app,
+            path=path,
+            namespace=namespace,
+            ref=record.ref or None,
+            context=context,
+            clusters=clusters,
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.clusters.close()
+        self.repository.close()
+
+    def validate(self) -> list[Outcome]:
+        """Check manifests, configuration and policies, with no cluster."""
+        snapshot = self._as_it_stands()
+        apps, rulebook = self.selection.apps(snapshot), Rulebook(read_policy(snapshot))
+        outcomes = []
+        for app in (replace(app, namespace=app.namespace or "default") for app in apps.selected):
+            rendered = render(snapshot, app, apps, lambda: None)
+            errors, warnings = validation.validate(rendered.manifests, app.namespace, rulebook)
+            errors = [*rendered.errors, *errors]
+            outcome = Outcome(
+                app.name, snapshot.revision, "failed" if errors else "planned", (), len(rendered.manifests)
+            )
+            outcomes.append(replace(outcome, errors=tuple(errors), warnings=tuple(warnings), skipped=rendered.skipped))
+        return outcomes
+
+    def plan(self, *, full: bool = False, approve: Iterable[str] = (), confirm_move: bool = False) -> list[Outcome]:
+        """What a sync would do. A path is read from its working tree unless `ref` was given. Nothing is written."""
+        options = Options(self._approvals(approve), full=full, confirm_move=confirm_move)
+        with self.revision(self._as_it_stands()) as revision:
+            return concurrently(lambda app: operations.plan(revision, app, options), revision.apps.selected)
+
+    def sync(
+        self,
+        *,
+        approve: Iterable[str] = (),
+        wait: bool = True,
+        timeout: float = 300,
+        status_commit: bool = True,
+        confirm_move: bool = False,
+        ignore_windows: bool = False,
+    ) -> list[Outcome]:
+        """Deploy the commit at `ref`. `timeout` is the seconds allowed without progress."""
+        options = Options(
+            self._approvals(approve), wait, timeout, confirm_move=confirm_move, ignore_windows=ignore_windows
+        )
+        snapshot = self.repository.snapshot(self.selection.ref)
+        with self.revision(snapshot, writing=True) as revision:
+            apps = revision.apps.selected
+            if self.repository.differs(snapshot, apps[0].path if len(apps) == 1 else "."):
+                log.warning("The working tree differs from %s. Only that commit is deployed.", snapshot.revision[:12])
+            outcomes = _in_order(apps, snapshot.revision, options, lambda app, o: operations.sync(revision, app, o))
+        return self.commit_status(outcomes) if status_commit else outcomes
+
+    def rollback(
+        self,
+        to: str = "",
+        *,
+        approve: Iterable[str] = (),
+        wait: bool = True,
+        timeout: float = 300,
+        status_commit: bool = True,
+    ) -> Outcome:
+        """Return the app to a deploy in its history, by default the good one before this, and hold it there."""
+        if not self.selection.app:
+            raise UsageError("A rollback is for one app. Name it with --app NAME.")
+        options = Options(self._approvals(approve), wait, timeout)
+        with self.revision(self.repository.snapshot(self.selection.ref), writing=True) as revision:
+            outcome = operations.rollback(revision, revision.apps.selected[0], to, options)
+        return self.commit_status([outcome])[0] if status_commit else outcome
+
+    def revision(self, snapshot: Snapshot, *, settings: Snapshot | None = None, writing: bool = False) -> Revision:
+        """`settings` is where the configuration and policies come from, if not from `snapshot` itself."""
+        apps = self.selection.apps(settings or snapshot)
+        readers = Readers(self.clusters, apps=len(apps.selected), writing=writing)
+        return Revision(self.repository, self.selection, snapshot, readers, settings)
+
+    def commit_status(self, outcomes: Sequence[Outcome]) -> list[Outcome]:
+        """Commit the new outcomes to the status branch. A failure to do so is a warning in each."""
+        from reconciler.report.status import BRANCH, status_files, status_message
+
+        # A sync that never got as far as a plan says nothing about the revision.
+        judged = [o for o in outcomes if o.applied or o.changes or all(e.key or e.file for e in o.errors)]
+        messages = [status_message(o) for o in [o for o in judged if o.changes or o.errors] or judged]
+
+        def files(read: Callable[[str], bytes | None]) -> dict[str, bytes] | None:
+            return {path: data for o in judged for path, data in (status_files(o, read) or {}).items()} or None
+
+        try:
+            if judged:
+                self.repository.append(BRANCH, messages[0] if len(messages) == 1 else _several(messages), files)
+        except ReconcilerError as error:
+            warning = Problem(f"the status commit was not made: {error}")
+            return [replace(outcome, warnings=(*outcome.warnings, warning)) for outcome in outcomes]
+        return list(outcomes)
+
+    def _as_it_stands(self) -> Snapshot:
+        ref = self.selection.ref
+        return self.repository.snapshot(ref) if ref else self.repository.working_tree()
+
+    def _approvals(self, subjects: Iterable[str]) -> set[gate.Approval]:
+        if (approvals := gate.from_flags(list(subjects))) and not self.selection.app:
+            raise UsageError("An approval is for one app. Name it with --app NAME.")
+        return approvals
+
+
+def _several(messages: list[str]) -> str:
+    subjects = "\n".join(message.partition("\n")[0] for message in messages)
+    return f"Status of {len(messages)} apps\n\n{subjects}\n"
+
+
+def _in_order(
+    apps: Sequence[App], revision: str, options: Options, work: Callable[[App, Options], Outcome]
+) -> list[Outcome]:
+    """Several at once, each after those that it depends on, and only if they were deployed."""
+    if len(apps) == 1:
+        return [work(apps[0], options)]
+    results: dict[str, Future[Outcome]] = {}
+    cancelled = Event()
+
+    def stop() -> None:
+        if cancelled.is_set():
+            raise Interrupted("interrupted from the keyboard")
+
+    def run(app: App) -> Outcome:
+        for name in app.depends_on:
+            if not deployed(results[name].result()):
+                return operations.failure(app, revision, f"not deployed, because it depends on {name}, which was not")
+        # What others depend on has to be healthy before they start.
+        needed = any(app.name in other.depends_on for other in apps)
+        return work(app, with_fields(options, stop=stop, wait=options.wait or needed))
+
+    pool = ThreadPoolExecutor(_APPS_AT_ONCE)
+    try:
+        for app in apps:
+            results[app.name] = pool.submit(run, app)
+        return [result.result() for result in results.values()]
+    finally:
+        cancelled.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def deployed(outcome: Outcome) -> bool:
+    """Whether the revision is live, held deletes aside."""
+    only_deletes = all(change.action == "delete" for change in outcome.changes if change.held)
+    return outcome.result == "synced" or (outcome.result == "held" and only_deletes)

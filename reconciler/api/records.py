@@ -1,0 +1,59 @@
+"""What needs only the cluster: an app's record, and suspending it."""
+
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from reconciler.api.clusters import Clusters
+from reconciler.cluster.client import Query
+from reconciler.cluster.lease import identity
+from reconciler.cluster.resources import SECRETS
+from reconciler.cluster.state import STATE_LABEL, StateChanged, Store, refused
+from reconciler.cluster.transport import ApiError
+from reconciler.deploy.sync import deploy_lease
+from reconciler.model.errors import ReconcilerError
+from reconciler.model.record import Record
+
+
+def _store(clusters: Clusters, app: str, context: str | None) -> Store:
+    reader, namespace = clusters.reader(context), clusters.state_namespace
+    if (store := Store(reader, namespace, app, fresh=True)).record.binding:
+        return store
+    try:
+        names = sorted(
+            {found.labels[STATE_LABEL] for found in reader.client.find(Query(SECRETS, namespace, STATE_LABEL))}
+        )
+    except ApiError as error:
+        raise refused(error, namespace) from error
+    known = f"It has {', '.join(names)}." if names else "Check --context and --state-namespace."
+    raise ReconcilerError(f"Namespace {namespace} has no record of an app {app}. {known}")
+
+
+def status(clusters: Clusters, app: str, context: str | None = None) -> Record:
+    """The app's revisions, pending deploy and history."""
+    return _store(clusters, app, context).record
+
+
+def suspend(clusters: Clusters, app: str, context: str | None = None) -> Record:
+    """Stop syncing the app, ending any health wait. What is applied stays."""
+    return _set(clusters, app, context, suspended=True)
+
+
+def resume(clusters: Clusters, app: str, context: str | None = None) -> Record:
+    return _set(clusters, app, context, suspended=False)
+
+
+def _set(clusters: Clusters, app: str, context: str | None, *, suspended: bool) -> Record:
+    store, reader = _store(clusters, app, context), clusters.reader(context)
+    if store.record.suspended == suspended and not store.record.pending:
+        return store.record
+    lease = deploy_lease(reader, clusters.state_namespace, app)
+    lease.acquire(interrupt=f"a suspend from {identity()}" if suspended else "")
+    try:
+        while True:
+            with suppress(StateChanged):
+                store = _store(clusters, app, context)
+                store.save_record(reader.client.guarded(lease.check), replace(store.record, suspended=suspended))
+                return store.record
+    finally:
+        lease.release()

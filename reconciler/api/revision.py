@@ -1,0 +1,130 @@
+"""One snapshot of a repository, read as apps and turned into targets."""
+
+import os
+import threading
+from collections.abc import Set
+from functools import cached_property, partial
+from typing import NamedTuple, Self
+
+from msgspec.structs import replace
+
+from reconciler.api.clusters import Readers
+from reconciler.model.app import App, Rendered
+from reconciler.model.errors import ReconcilerError
+from reconciler.model.objects import Key
+from reconciler.model.policy import Policy
+from reconciler.model.record import Record
+from reconciler.observe.target import Mode, Target
+from reconciler.planning import gate
+from reconciler.planning.desired import keys_of
+from reconciler.source.apps import Apps, configuration_file, read_apps
+from reconciler.source.policies import read_policy
+from reconciler.source.render import render
+from reconciler.source.repository import Repository, Snapshot
+
+
+class Selection(NamedTuple):
+    app: str | None = None
+    path: str | None = None
+    namespace: str | None = None
+    context: str | None = None
+    ref: str | None = None
+
+    def apps(self, snapshot: Snapshot) -> Apps:
+        return read_apps(snapshot, self.app, self.path, self.namespace, self.context)
+
+
+class Revision:
+    """`settings` is where the configuration and policies come from, which for a pull request is its base."""
+
+    def __init__(
+        self,
+        repository: Repository,
+        selection: Selection,
+        snapshot: Snapshot,
+        readers: Readers,
+        settings: Snapshot | None = None,
+    ) -> None:
+        self.snapshot, self.readers, self.state_namespace = snapshot, readers, readers.state_namespace
+        self._repository, self._selection, self._settings = repository, selection, settings or snapshot
+        self._claims: dict[str, tuple[dict[Key, list[str]], list[str]]] = {}
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.readers.close()
+
+    @cached_property
+    def apps(self) -> Apps:
+        return self._selection.apps(self._settings)
+
+    def at(self, ref: str | None) -> "Revision":
+        if ref == self.snapshot.revision:
+            return self
+        snapshot, selection = self._repository.snapshot(ref), self._selection
+        if configuration_file(snapshot):
+            selection = selection._replace(app=None, path=None)
+        return Revision(self._repository, selection, snapshot, self.readers)
+
+    def latest(self) -> "Revision":
+        return self.at(self._selection.ref)
+
+    @cached_property
+    def policy(self) -> Policy:
+        return read_policy(self._settings)
+
+    def resolved(self, app: App) -> App:
+        return app if app.namespace else replace(app, namespace=self.readers(app.context).client.connection.namespace)
+
+    def rendered(self, app: App) -> Rendered:
+        return render(
+            self.snapshot, self.resolved(app), self.apps, lambda: self.readers(app.context).catalog().capabilities()
+        )
+
+    def target(
+        self, app: App, record: Record, approvals: Set[gate.Approval] = frozenset(), mode: Mode = "forward"
+    ) -> Target:
+        app, revision = self.resolved(app), self.snapshot.revision
+        if mode == "forward" and revision:
+            approvals = approvals | gate.from_trailers(app.name, self._repository.messages(record.deployed, revision))
+        return Target(
+            app,
+            revision,
+            self.rendered(app),
+            self.policy,
+            self._repository.binding(self.snapshot, app),
+            self._repository.display if self._repository.is_remote else os.path.abspath(self._repository.display),
+            self._selection.ref or "",
+            partial(self._claimant, app),
+            lambda: [name for name in self._claimed(app)[1] if name != app.name],
+            self.apps.configured,
+            approvals,
+            self.snapshot.uncommitted,
+            mode,
+        )
+
+    def _claimant(self, app: App, key: Key) -> str:
+        return next((name for name in self._claimed(app)[0].get(key, ()) if name != app.name), "")
+
+    def _claimed(self, app: App) -> tuple[dict[Key, list[str]], list[str]]:
+        """Which apps of this one's cluster list each object, and which could not be read. Found only if asked."""
+        with self._lock:
+            if app.context not in self._claims:
+                claims: dict[Key, list[str]] = {}
+                unreadable = []
+                served = self.readers(app.context).catalog().served
+                for other in filter(partial(self._same_cluster, app), self.apps.all if len(self.apps.all) > 1 else ()):
+                    rendered = self.rendered(other)
+                    unreadable += [other.name] if rendered.errors else []
+                    for key in keys_of(rendered.manifests, served, self.resolved(other).namespace):
+                        claims.setdefault(key, []).append(other.name)
+                self._claims[app.context] = claims, unreadable
+            return self._claims[app.context]
+
+    def _same_cluster(self, app: App, other: App) -> bool:
+        try:
+            return len({self.readers(one.context).client.connection.host for one in (app, other)}) == 1
+        except ReconcilerError:
+            return False

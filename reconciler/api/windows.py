@@ -1,0 +1,48 @@
+"""When an app's deploy windows allow a deploy."""
+
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from reconciler.model.app import App, Window
+from reconciler.model.duration import seconds
+
+_HORIZON = timedelta(days=366)
+_STEPS = 2000
+
+
+def _next_start(window: Window, after: datetime) -> datetime:
+    from cronsim import CronSim
+
+    found = next(CronSim(window.start, after.astimezone(ZoneInfo(window.timezone))), None)
+    return found.astimezone(UTC) if found else after + 2 * _HORIZON
+
+
+def _open_until(window: Window, moment: datetime) -> datetime | None:
+    length = timedelta(seconds=seconds(window.duration))
+    start = _next_start(window, moment - length)
+    return start + length if start <= moment else None
+
+
+def closed_until(app: App, now: datetime) -> datetime | None:
+    """None when a deploy may start now. A deny window outranks an allow window."""
+    allows = [window for window in app.windows if window.kind == "allow"]
+    moment = now
+    for _ in range(_STEPS):
+        if denied := [end for w in app.windows if w.kind == "deny" and (end := _open_until(w, moment))]:
+            moment = max(denied)
+        elif allows and not any(_open_until(window, moment) for window in allows):
+            moment = min(_next_start(window, moment) for window in allows)
+        else:
+            break
+        if moment > now + _HORIZON:
+            break
+    return None if moment == now else moment
+
+
+def closed(app: App, now: datetime) -> str:
+    """Why a deploy may not start now, or nothing."""
+    until = closed_until(app, now)
+    if until is None:
+        return ""
+    local = until.astimezone(ZoneInfo(app.windows[0].timezone))
+    return f"its deploy windows are closed until {local:%Y-%m-%d %H:%M %Z}"

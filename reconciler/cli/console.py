@@ -1,0 +1,68 @@
+"""Results to stdout, progress and errors to stderr, and the exit status."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NoReturn
+
+from reconciler.cli.options import Format
+from reconciler.model.errors import ReconcilerError, UsageError
+
+if TYPE_CHECKING:
+    from reconciler.model.outcome import Outcome
+
+
+def run(program: Callable[[], None]) -> None:
+    # A deploy that is told to stop records where it was and frees its Lease.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        program()
+    except ReconcilerError as error:
+        from reconciler.report.words import visible
+
+        print("Error:", "\n".join(map(visible, str(error).splitlines())), file=sys.stderr)
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+
+
+def show_progress(quiet: bool) -> None:
+    import logging
+
+    from reconciler.report.words import visible
+
+    class OneLine(logging.Formatter):
+        def format(self, record: logging.LogRecord) -> str:
+            return visible(record.getMessage())
+
+    handler = logging.StreamHandler()
+    handler.setFormatter(OneLine())
+    logging.basicConfig(handlers=[handler], level=logging.ERROR, force=True)
+    logging.getLogger("reconciler").setLevel(logging.ERROR if quiet else logging.INFO)
+
+
+def color() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def write(text: str) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
+    sys.stdout.buffer.flush()
+
+
+def finish(outcomes: Sequence["Outcome"], output: Format, text: str | None = None) -> NoReturn:
+    """`text` replaces the usual text report."""
+    if output == "json":
+        from reconciler.report.json import to_json
+
+        write(to_json(outcomes))
+    elif output == "markdown":
+        from reconciler.report.markdown import to_markdown
+
+        write(to_markdown(outcomes))
+    else:
+        from reconciler.report.text import to_text
+
+        write(text or to_text(outcomes, color()))
+    results = {outcome.result for outcome in outcomes}
+    sys.exit(1 if results & {"failed", "rolled-back"} else 3 if "held" in results else 0)

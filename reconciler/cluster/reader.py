@@ -1,0 +1,126 @@
+"""Reads that many plans share: remembered for one run, or kept current by watch."""
+
+import threading
+import time
+from collections import ChainMap, defaultdict
+from collections.abc import Callable, Collection, Mapping
+from contextlib import ExitStack
+
+from reconciler.cluster.client import Client, Query, concurrently
+from reconciler.cluster.discovery import Catalog, discover
+from reconciler.cluster.transport import ApiError
+from reconciler.cluster.watch import Listener, Mirror
+from reconciler.model.objects import Key, Live, Resource
+
+_CATALOG_SECONDS = 300
+
+
+class Reader:
+    """Lists each standing query once. `shared` says that several apps will ask, so wide queries pay."""
+
+    def __init__(self, client: Client, *, shared: bool = False) -> None:
+        self.client = client
+        self.shared = shared
+        self._lock = threading.Lock()
+        self._locks: defaultdict[object, threading.Lock] = defaultdict(threading.Lock)
+        self._lists: dict[Query, dict[Key, Live]] = {}
+        self._forbidden: dict[Query, ApiError] = {}
+        self._catalog: Catalog | None = None
+        self._discovered = 0.0
+
+    def catalog(self, *, fresh: bool = False) -> Catalog:
+        with self._one("catalog"):
+            if fresh or self._catalog is None or time.monotonic() - self._discovered > _CATALOG_SECONDS:
+                self._catalog, self._discovered = discover(self.client), time.monotonic()
+                self._forbidden = {}
+            return self._catalog
+
+    def standing(self, query: Query) -> Mapping[Key, Live]:
+        with self._one(query):
+            if query not in self._lists:
+                self._lists[query] = {live.key: live for live in self.client.find(query)}
+            return self._lists[query]
+
+    def across(self, resource: Resource, namespaces: Collection[str], labels: str = "") -> Mapping[Key, Live]:
+        """A standing query over at least these namespaces, in one request where our rights allow."""
+        everywhere = Query(resource, labels=labels)
+        if not resource.namespaced:
+            return self.remembering(everywhere)
+        if self.shared or len(namespaces) > 1:
+            try:
+                return self.remembering(everywhere)
+            except ApiError as error:
+                if error.code != 403:
+                    raise
+        found = concurrently(self.remembering, [Query(resource, name, labels) for name in namespaces])
+        return found[0] if len(found) == 1 else dict(ChainMap(*map(dict, found)))
+
+    def wrote(self, resource: Resource, live: Live, *, gone: bool = False) -> None:
+        """Tell the reader of a state that it may not have seen yet."""
+
+    def refresh(self) -> None:
+        """Forget what may be out of date."""
+        self._lists = {}
+
+    def close(self) -> None:
+        self.refresh()
+
+    def remembering(self, query: Query) -> Mapping[Key, Live]:
+        """A standing query that also remembers a cluster-wide refusal: narrow rights are normal."""
+        if error := self._forbidden.get(query):
+            raise error.with_traceback(None)
+        try:
+            return self.standing(query)
+        except ApiError as error:
+            if error.code == 403 and not query.namespace and (query.resource.namespaced or not query.labels):
+                self._forbidden[query] = error
+            raise
+
+    def _one(self, subject: object) -> threading.Lock:
+        with self._lock:
+            return self._locks[subject]
+
+
+class WatchingReader(Reader):
+    """Keeps each standing query current, and tells `listener` of every change to one."""
+
+    def __init__(self, client: Client, listener: Listener | None = None) -> None:
+        super().__init__(client, shared=True)
+        self._listener = listener
+        self._mirrors: dict[Query, tuple[Mirror, Callable[[], None]]] = {}
+
+    def standing(self, query: Query) -> Mapping[Key, Live]:
+        with self._one(query):
+            if query in self._mirrors and self._mirrors[query][0].error:
+                self._mirrors.pop(query)[1]()
+            if query not in self._mirrors:
+                stack = ExitStack()
+                self._mirrors[query] = stack.enter_context(Mirror(self.client, query, self._listener)), stack.close
+            return self._mirrors[query][0].objects()
+
+    def catalog(self, *, fresh: bool = False) -> Catalog:
+        catalog = super().catalog(fresh=fresh)
+        for query in list(self._mirrors):
+            if (query.resource.api_version, query.resource.kind) not in catalog.served:
+                with self._one(query):
+                    if query in self._mirrors:
+                        self._mirrors.pop(query)[1]()
+        return catalog
+
+    def wrote(self, resource: Resource, live: Live, *, gone: bool = False) -> None:
+        for query, (mirror, _) in list(self._mirrors.items()):
+            if query.resource == resource and _admits(query, live):
+                (mirror.forget if gone else mirror.put)(live)
+
+    def close(self) -> None:
+        while self._mirrors:
+            self._mirrors.popitem()[1][1]()
+
+
+def _admits(query: Query, live: Live) -> bool:
+    """Standing queries select by one label's presence, or by name."""
+    return (
+        query.namespace in ("", live.key.namespace)
+        and query.fields in ("", f"metadata.name={live.key.name}")
+        and (not query.labels or f'"{query.labels}":'.encode() in live.raw)
+    )

@@ -1,0 +1,162 @@
+"""An app's state, stored as Secrets: one for the record, and one for each page of the inventory.
+
+Secrets, because the digest of a weak password can be guessed. Pages, so that a deploy rewrites only what it
+touched. Every write names the version that it replaces.
+"""
+
+import base64
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from reconciler.cluster.client import Client, Query, concurrently
+from reconciler.cluster.reader import Reader
+from reconciler.cluster.resources import NAMESPACES, SECRETS
+from reconciler.cluster.transport import ApiError
+from reconciler.model.errors import ClusterError
+from reconciler.model.objects import Key, Live
+from reconciler.model.record import FORMAT, Entry, Record, State
+
+STATE_LABEL = "reconciler/state"
+DEFAULT_NAMESPACE = "reconciler-system"
+_PAGE_SIZE = 250
+
+Page = dict[Key, Entry]
+
+
+class StateChanged(ClusterError):
+    """Someone else wrote the state since we read it."""
+
+
+class _Stored(msgspec.Struct):
+    data: dict[str, bytes]
+
+
+class _Format(msgspec.Struct):
+    format: int
+
+
+class _StoredPage(msgspec.Struct):
+    format: int
+    entries: list[tuple[Key, Entry]]
+
+
+def read_record(secret: Live) -> Record:
+    record: Record = _decode(secret, Record)
+    return record
+
+
+def _decode(secret: Live, shape: type) -> Any:
+    if shape not in secret.memo:
+        try:
+            text = zlib.decompress(msgspec.json.decode(secret.raw, type=_Stored).data["state"])
+            if (found := msgspec.json.decode(text, type=_Format).format) > FORMAT:
+                raise ClusterError(
+                    f"{secret.key} is in format {found}, and this release reads up to {FORMAT}. Upgrade reconciler."
+                )
+            value: Any = msgspec.json.decode(text, type=shape)
+        except (KeyError, zlib.error, msgspec.DecodeError) as error:
+            raise ClusterError(
+                f"{secret.key} holds damaged app state. Restore it, or delete it: the next sync then records the "
+                "objects that git lists, and leaves all others running."
+            ) from error
+        secret.memo[shape] = dict(value.entries) if shape is _StoredPage else value
+    return secret.memo[shape]
+
+
+def refused(error: ApiError, namespace: str) -> ClusterError:
+    if error.code != 403:
+        return error
+    return ClusterError(
+        f"Cannot keep app state in namespace {namespace}: {error}. Grant access to Secrets and Leases there, "
+        "or name a namespace of your own with --state-namespace."
+    )
+
+
+def ensure_namespace(client: Client, namespace: str) -> None:
+    try:
+        client.create(NAMESPACES, {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}})
+    except ApiError as error:
+        if error.code != 409:
+            raise refused(error, namespace) from error
+
+
+class Store:
+    """One app's state as it was read, and as we have since written it."""
+
+    def __init__(self, reader: Reader, namespace: str, app: str, *, fresh: bool = False) -> None:
+        self._reader, self._namespace, self._app = reader, namespace, app
+        own = Query(SECRETS, namespace, f"{STATE_LABEL}={app}")
+        try:
+            if fresh or not reader.shared:
+                found = reader.client.find(own)
+            else:
+                found = list(reader.standing(own._replace(labels=STATE_LABEL)).values())
+        except ApiError as error:
+            raise refused(error, namespace) from error
+        self._secrets = {s.key.name: s for s in found if s.key.name.split(".")[:2] == ["reconciler", app]}
+        head = self._secrets.get(self._name())
+        self.record = read_record(head) if head else Record(app)
+        self._pages: dict[str, Page] = {
+            name: _decode(secret, _StoredPage) for name, secret in self._secrets.items() if secret is not head
+        }
+
+    def state(self) -> State:
+        inventory: Page = {}
+        # Without its record nothing binds an inventory to a repository, so it must not license a delete.
+        for page in self._pages.values() if self.record.binding else ():
+            inventory.update(page)
+        return State(self.record, inventory)
+
+    def save_record(self, client: Client, record: Record) -> None:
+        if record.binding and not self.record.binding:
+            self.save_entries(client, dict.fromkeys(key for page in self._pages.values() for key in page))
+        self._write(client, self._name(), record)
+        self.record = record
+
+    def save_entries(self, client: Client, entries: Mapping[Key, Entry | None]) -> None:
+        """An entry of None forgets the object."""
+        edited: dict[str, Page] = {}
+        new = {key: entry for key, entry in entries.items() if entry}
+        for name, page in self._pages.items():
+            mine = page.keys() & entries.keys()
+            if any(page[key] != entries[key] for key in mine):
+                edited[name] = {key: entry for key, old in page.items() if (entry := entries.get(key, old))}
+            for key in mine:
+                new.pop(key, None)
+        homeless, number = list(new.items()), 0
+        while homeless:
+            name = self._name(number := number + 1)
+            page = edited.get(name, self._pages.get(name, {}))
+            if room := _PAGE_SIZE - len(page):
+                edited[name], homeless = page | dict(homeless[:room]), homeless[room:]
+
+        def save(name: str) -> None:
+            self._write(client, name, _StoredPage(FORMAT, list(edited[name].items())))
+            self._pages[name] = self._secrets[name].memo[_StoredPage] = edited[name]
+
+        concurrently(save, edited)
+
+    def _name(self, page: int = 0) -> str:
+        return f"reconciler.{self._app}" + (f".{page}" if page else "")
+
+    def _write(self, client: Client, name: str, value: Record | _StoredPage) -> None:
+        data = {"state": base64.b64encode(zlib.compress(msgspec.json.encode(value), 1)).decode()}
+        metadata = {"name": name, "namespace": self._namespace, "labels": {STATE_LABEL: self._app}}
+        body = {"apiVersion": "v1", "kind": "Secret", "type": STATE_LABEL, "metadata": metadata, "data": data}
+        try:
+            if known := self._secrets.get(name):
+                metadata["resourceVersion"] = known.version
+            written = (client.replace if known else client.create)(SECRETS, body)
+        except ApiError as error:
+            if error.code not in (404, 409):
+                raise refused(error, self._namespace) from error
+            current = client.get(SECRETS, self._namespace, name)
+            # The conflict is with ourselves when the first reply was lost and the request repeated.
+            if not current or current.body.get("data") != data:
+                raise StateChanged(f"The state of app {self._app} changed during the sync. Run it again.") from error
+            written = current
+        self._secrets[name] = written
+        self._reader.wrote(SECRETS, written)

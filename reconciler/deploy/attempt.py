@@ -1,0 +1,136 @@
+"""Bringing the cluster to one revision, planning again whenever a verdict goes stale."""
+
+import logging
+import time
+from collections.abc import Collection, Iterable
+from typing import Self
+
+from msgspec.structs import replace
+
+from reconciler.deploy import handover, journal
+from reconciler.deploy.prune import prune
+from reconciler.deploy.stages import apply_plan
+from reconciler.deploy.writer import Failed, Stale, Writer
+from reconciler.model.errors import ClusterError
+from reconciler.model.objects import Key
+from reconciler.model.outcome import Outcome, Problem
+from reconciler.model.plan import Plan
+from reconciler.observe import survey
+from reconciler.observe.target import Target
+from reconciler.planning import refusals
+from reconciler.planning.rulebook import Rulebook
+
+log = logging.getLogger(__name__)
+
+_PLANS = 12
+_NOTICE_SECONDS = 3
+"""How long the server may go on refusing an object after its prerequisite is applied."""
+
+
+class Attempt:
+    def __init__(self, writer: Writer, target: Target, plan: Plan, state_namespace: str) -> None:
+        self.target = target
+        self._writer, self._state_namespace = writer, state_namespace
+        self._first = self._plan = plan
+        self._changes = {change.key: change for change in plan.outcome.changes}
+        self._errors: list[Problem] = []
+        self._deleted: set[Key] = set()
+        writer.written.clear()
+
+    @classmethod
+    def planned(cls, writer: Writer, target: Target, state_namespace: str) -> Self:
+        writer.reader.refresh()
+        return cls(
+            writer, target, survey.plan(writer.reader, target, writer.store.state(), state_namespace), state_namespace
+        )
+
+    def apply(self, carried: Collection[Key], *, wait: bool, track: bool) -> None:
+        writer = self._writer
+        for _ in range(_PLANS):
+            if self._plan.stopped:
+                raise Failed(*_obstacles(self._plan))
+            journal.announce(writer, self._plan, track=track)
+            try:
+                also = {*carried, *writer.record.unsettled} if track else ()
+                return apply_plan(writer, self._plan, Rulebook(self.target.policy), also, wait=wait)
+            except Stale as stale:
+                log.info("%s: %s; planning again", self.target.app.name, stale)
+                self._verify_again()
+        raise ClusterError("Objects keep changing while they are applied. Find out what else writes to them.")
+
+    def prune(self, *, wait: bool) -> list[Problem]:
+        """Returns the deletes that have to wait. Verdicts are taken afresh: the health wait may have been long."""
+        writer, allowed = self._writer, {gone.live.key for gone in self._first.removals}
+        deferred: list[Problem] = []
+        stale = bool(self._first.steps or writer.record.unsettled)
+        for _ in range(_PLANS if allowed else 0):
+            plan = self._plan_again() if stale else self._plan
+            if plan.outcome.errors and not plan.removals:
+                deferred = [Problem("not deleted yet: the app could not be planned again", key) for key in allowed]
+                break
+            self._changes |= {c.key: c for c in plan.outcome.changes if c.key in allowed and c.action == "delete"}
+            try:
+                deferred, self._errors = prune(writer, [gone for gone in plan.removals if gone.live.key in allowed])
+                break
+            except Stale:
+                stale = True
+        self._deleted = {key for key in allowed if not self._changes[key].held} - {
+            p.key for p in (*deferred, *self._errors)
+        }
+        if self.target.mode != "restore":
+            for noted in writer.record.hand_overs:
+                if noted.key not in self._first.desired and noted.key not in {
+                    c.key for c in self._changes.values() if c.held
+                }:
+                    handover.abandon(writer, noted)
+        leaving = {s.key for s in self._first.steps if s.intent.autoscaler and s.intent.autoscaler.leaving}
+        if leaving:
+            # Only now that its autoscaler is gone can a workload get git's count back.
+            plan = self._plan_again()
+            self._plan = replace(plan, steps=tuple(step for step in plan.steps if step.key in leaving))
+            if not plan.stopped:
+                self.apply((), wait=wait, track=True)
+        return deferred
+
+    def outcome(self) -> Outcome:
+        applied = bool(self._deleted) or any(key in self._changes for key in self._writer.written)
+        return replace(
+            self._first.outcome, changes=tuple(self._changes.values()), errors=tuple(self._errors), applied=applied
+        )
+
+    def failed(self, problems: Iterable[Problem]) -> Outcome:
+        """Lists only the changes that were made."""
+        outcome = self.outcome()
+        changes = tuple(change for change in outcome.changes if change.key in self._writer.written or change.held)
+        return replace(outcome, result="failed", changes=changes, errors=tuple(map(self._placed, problems)))
+
+    def _placed(self, problem: Problem) -> Problem:
+        wanted = self._first.desired.get(problem.key) if problem.key else None
+        return replace(problem, file=wanted.manifest.file, line=wanted.manifest.line) if wanted else problem
+
+    def _plan_again(self) -> Plan:
+        writer = self._writer
+        writer.save()
+        writer.reader.refresh()
+        return survey.plan(writer.reader, self.target, writer.store.state(), self._state_namespace)
+
+    def _verify_again(self) -> None:
+        unverified = {step.key for step in self._plan.steps if step.prediction.unverified}
+        began = time.monotonic()
+        while True:
+            self._plan = self._plan_again()
+            messages = [error.message for error in self._plan.outcome.errors if error.key in unverified]
+            waiting_for_backend = any("webhook" in message and refusals.may_pass(message) for message in messages)
+            if not messages or time.monotonic() - began > (
+                self._writer.timeout if waiting_for_backend else _NOTICE_SECONDS
+            ):
+                break
+            self._writer.check()
+            time.sleep(0.3)
+        fresh = (change for change in self._plan.outcome.changes if change.action != "delete")
+        self._changes |= {change.key: change for change in fresh if change.key not in self._writer.written}
+
+
+def _obstacles(plan: Plan) -> list[Problem]:
+    held = [change for change in plan.outcome.changes if change.held and change.action != "delete"]
+    return [*plan.outcome.errors, *(Problem(f"now needs approval: {change.effect}", change.key) for change in held)]

@@ -1,0 +1,138 @@
+"""Waiting by watch, for as long as there is progress."""
+
+import logging
+import queue
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from reconciler.cluster.client import Query
+from reconciler.cluster.resources import PODS
+from reconciler.cluster.transport import ApiError
+from reconciler.cluster.watch import Mirror
+from reconciler.deploy.writer import Failed, Writer
+from reconciler.model.errors import ClusterError
+from reconciler.model.objects import Key, Live, Resource
+from reconciler.model.outcome import Problem
+from reconciler.planning import health
+from reconciler.planning.scene import is_ready
+
+log = logging.getLogger(__name__)
+
+_TICK = 0.2
+_SAY_EVERY = 1.0
+
+
+class Watch:
+    """Changes to some objects, and the patience to wait for more."""
+
+    def __init__(self, writer: Writer, stack: ExitStack) -> None:
+        self._writer, self._stack = writer, stack
+        self._events: queue.SimpleQueue[tuple[Live, bool]] = queue.SimpleQueue()
+        self._mirrors: list[Mirror] = []
+        self._best: dict[object, list[int]] = {}
+        self._progressed = self._said_at = time.monotonic()
+        self._said = ""
+
+    def follow(self, query: Query, seed: Iterable[Live] = ()) -> Mirror:
+        mirror = Mirror(self._writer.reader.client, query, lambda *event: self._events.put(event), seed)
+        self._mirrors.append(self._stack.enter_context(mirror))
+        return mirror
+
+    def changes(self) -> list[tuple[Live, bool]]:
+        """What has happened since the last call. It waits briefly, and raises when the deploy must stop."""
+        self._writer.check()
+        for error in (mirror.error for mirror in self._mirrors):
+            # Being unable to look is never the revision's fault, so it must not end in a revert.
+            if error and (self.exhausted or (isinstance(error, ApiError) and error.code == 403)):
+                raise ClusterError(f"Cannot watch the deploy's progress: {error}")
+        try:
+            events = [self._events.get(timeout=_TICK)]
+        except queue.Empty:
+            return []
+        return events + [self._events.get() for _ in range(self._events.qsize())]
+
+    def progress(self, subject: object, measures: Iterable[int]) -> None:
+        """Only a new best counts."""
+        now, best = list(measures), self._best.get(subject)
+        if best is None or len(best) != len(now) or any(a > b for a, b in zip(now, best, strict=True)):
+            self._progressed = time.monotonic()
+            self._best[subject] = list(map(max, now, best)) if best and len(best) == len(now) else now
+
+    @property
+    def stalled_for(self) -> float:
+        return time.monotonic() - self._progressed
+
+    @property
+    def exhausted(self) -> bool:
+        return self.stalled_for > self._writer.timeout
+
+    def say(self, message: Callable[[], str]) -> None:
+        if time.monotonic() - self._said_at > _SAY_EVERY:
+            self._said_at = time.monotonic()
+            if (text := message()) != self._said:
+                log.info("%s: %s", self._writer.record.app, text)
+                self._writer.note_progress(text)
+                self._said = text
+
+    def give_up(self, key: Key, cause: str) -> Problem:
+        return Problem(f"no progress for {self._writer.timeout:g} s: {cause}", key)
+
+
+@contextmanager
+def watching(writer: Writer) -> Iterator[Watch]:
+    with ExitStack() as stack:
+        yield Watch(writer, stack)
+
+
+def named(resource: Resource, key: Key) -> Query:
+    return Query(resource, key.namespace, fields=f"metadata.name={key.name}")
+
+
+def until(writer: Writer, resource: Resource, live: Live, done: Callable[[Live | None], Any], awaited: str) -> Live:
+    """Wait for one object, which is None once it is gone, and return its last state."""
+    last, gone = live, False
+    with watching(writer) as watch:
+        if not done(last):
+            watch.follow(named(resource, live.key), [live])
+        while not done(None if gone else last):
+            for seen, deleted in watch.changes():
+                if seen.uid == live.uid:
+                    last = seen
+                gone = gone or deleted or seen.uid != live.uid
+            watch.say(lambda: f"waiting for {live.key} {awaited}")
+            if watch.exhausted:
+                raise Failed(watch.give_up(live.key, f"waiting for it {awaited}"))
+    return last
+
+
+def until_gone(writer: Writer, resource: Resource, live: Live) -> Live:
+    last = until(writer, resource, live, lambda now: now is None, "to be deleted")
+    writer.reader.wrote(resource, last, gone=True)
+    return last
+
+
+def until_pods(
+    writer: Writer,
+    key: Key,
+    labels: str,
+    counts: Callable[[Live], bool],
+    needed: Callable[[Mapping[Key, Live]], int],
+    also: Iterable[Query] = (),
+) -> None:
+    """Wait until enough of the pods that count are ready. `needed` sees the pods and the objects of `also`."""
+    with watching(writer) as watch:
+        mirrors = [watch.follow(query) for query in (Query(PODS, key.namespace, labels), *also)]
+        while True:
+            seen = {k: live for mirror in mirrors for k, live in mirror.objects().items()}
+            pods = [pod for pod in seen.values() if pod.key.kind == "Pod" and counts(pod)]
+            ready, wanted = sum(map(is_ready, pods)), needed(seen)
+            if ready >= wanted:
+                return
+            message = ": ".join(filter(None, [f"{ready}/{wanted} new pods ready", health.pod_trouble(pods)]))
+            watch.progress(key, [ready])
+            watch.say(lambda: f"{key}: {message}")  # noqa: B023
+            if watch.exhausted:
+                raise Failed(watch.give_up(key, message))
+            watch.changes()

@@ -1,0 +1,132 @@
+"""A plan, and the values that it is built from: desired → intent → prediction → step."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+import msgspec
+
+from reconciler.model.objects import Json, Key, Live, Manifest, Resource
+from reconciler.model.outcome import Change, Outcome
+from reconciler.model.paths import Path
+from reconciler.model.policy import Kind
+from reconciler.model.record import Entry, HandOver
+
+
+class Desired(msgspec.Struct, frozen=True, gc=False):
+    key: Key
+    resource: Resource
+    manifest: Manifest
+
+
+class Autoscaler(msgspec.Struct, frozen=True):
+    key: Key | None
+    """None when an annotation says that something else scales the workload."""
+    title: str
+    minimum: int = 1
+    leaving: bool = False
+    """This commit removes it or points it elsewhere."""
+
+
+class Intent(msgspec.Struct, frozen=True):
+    """A desired object that could not be proved unchanged."""
+
+    app: str
+    desired: Desired
+    kind: Kind
+    live: Live | None
+    entry: Entry | None
+    autoscaler: Autoscaler | None
+    ignored: tuple[Path, ...]
+    context: str
+    adopting: bool
+    hand_over: HandOver | None
+
+    @property
+    def key(self) -> Key:
+        return self.desired.key
+
+    @property
+    def same_manifest(self) -> bool:
+        return self.entry is not None and self.entry.manifest == self.desired.manifest.digest
+
+    @property
+    def decrypted(self) -> bool:
+        return self.desired.manifest.decrypted or (self.entry is not None and self.entry.decrypted)
+
+
+class Prediction(msgspec.Struct, frozen=True):
+    """The server's answer about one intent."""
+
+    intent: Intent
+    verdict: Literal["create", "update", "recreate", "refused"]
+    after: Json
+    """The object as it would be stored; for a create or a refusal, the manifest."""
+    claims_fields: bool = False
+    """Applying it changes which fields we own, even if it changes no value."""
+    replacement: Json | None = None
+    """What to PUT first, when leftover fields make the server refuse the apply."""
+    uncleaned: bool = False
+    """The server refuses the object without the fields that others added, so they stay."""
+    refusal: str = ""
+    warnings: tuple[str, ...] = ()
+    unverified: bool = False
+
+
+class Removal(msgspec.Struct, frozen=True):
+    """An object that the app applied and git no longer lists."""
+
+    resource: Resource
+    kind: Kind
+    live: Live
+    refusal: str = ""
+
+
+class Growth(msgspec.Struct, frozen=True):
+    claim: Key
+    size: str
+
+
+class Step(msgspec.Struct, frozen=True):
+    """One write, and how to make it."""
+
+    prediction: Prediction
+    change: Change | None
+    """None for a write that changes only who owns fields."""
+    wave: int
+    stage: int
+    replicas: int | None = None
+    """The count to create it with, in place of git's."""
+    pods: tuple[Live, ...] = ()
+    evict: tuple[Live, ...] = ()
+    growths: tuple[Growth, ...] = ()
+    overlaps: tuple[Key, ...] = ()
+    """Services that select its old pods but not its new ones, and switch in this deploy."""
+    follows: tuple[Key, ...] = ()
+    """For such a Service, the workloads whose pods must be ready before it switches."""
+    succeeds: Key | None = None
+
+    @property
+    def intent(self) -> Intent:
+        return self.prediction.intent
+
+    @property
+    def key(self) -> Key:
+        return self.intent.key
+
+
+class Plan(msgspec.Struct, frozen=True):
+    outcome: Outcome
+    steps: tuple[Step, ...] = ()
+    removals: tuple[Removal, ...] = ()
+    """In the order to make them, leaving out those that are held."""
+    entries: Mapping[Key, Entry | None] = {}
+    """Inventory updates that need no write to the object. None forgets it."""
+    doubted: tuple[Key, ...] = ()
+    """The held deletes that are part of a mass deletion."""
+    desired: Mapping[Key, Desired] = {}
+    live: Mapping[Key, Live] = {}
+
+    @property
+    def stopped(self) -> bool:
+        """An error, or a held change other than a delete, stops the commit before its first write."""
+        return bool(self.outcome.errors) or any(c.held and c.action != "delete" for c in self.outcome.changes)

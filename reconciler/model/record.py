@@ -1,0 +1,95 @@
+"""What the cluster remembers about an app. It holds no manifest contents.
+
+These types are a stored format: every later release must open what this one writes.
+"""
+
+from collections.abc import Mapping
+from typing import Literal
+
+import msgspec
+
+from reconciler.model.app import Binding
+from reconciler.model.objects import Key
+
+FORMAT = 1
+
+Trigger = Literal["sync", "rollback", "repair"]
+DeployResult = Literal["pending", "synced", "held", "failed", "rolled-back", "superseded", "interrupted"]
+
+
+class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """An object that the app owns, with what proves it unchanged since it was applied."""
+
+    api_version: str
+    uid: str = ""
+    """Empty from just before we create the object until we have recorded the result."""
+    manifest: str = ""
+    fingerprint: str = ""
+    context: str = ""
+    """A digest of the CRD and the admission configuration in force."""
+    decrypted: bool = False
+
+
+class Deploy(msgspec.Struct, frozen=True):
+    number: int
+    revision: str
+    trigger: Trigger
+    holder: str
+    started: str
+    result: DeployResult = "pending"
+    finished: str = ""
+    changes: Mapping[str, int] = {}
+    """How many of each class."""
+    targets: tuple[str, ...] = ()
+    """While pending: the images and counts that it is heading for."""
+    message: str = ""
+    """Its progress while pending, then why it failed."""
+
+
+class HandOver(msgspec.Struct, frozen=True):
+    """A workload part-way from one form to another. Whoever deploys next finishes it."""
+
+    key: Key
+    source: str
+    """The UID that the workload had when it began."""
+    replicas: int | None = None
+    restarted_at: str = ""
+    pods: tuple[str, ...] = ()
+    """UIDs of the pods that were running then."""
+    evict: tuple[str, ...] = ()
+    """UIDs of the pods that no controller will replace."""
+
+
+class Record(msgspec.Struct, frozen=True):
+    app: str
+    format: int = FORMAT
+    binding: Binding | None = None
+    location: str = ""
+    """The repository's URL without credentials, or its path, for a rollback that names none."""
+    ref: str = ""
+    last_good: str = ""
+    """The last revision seen healthy."""
+    applied: str = ""
+    """The revision that the cluster should match now, which a revert or a rollback moves back."""
+    deployed: str = ""
+    """The last revision whose sync finished. Approval trailers up to it are spent."""
+    blocked: str = ""
+    """The digest of a source that failed or was rolled back from. The daemon leaves that source alone."""
+    suspended: bool = False
+    pending: Deploy | None = None
+    history: tuple[Deploy, ...] = ()
+    """Newest first."""
+    unsettled: tuple[Key, ...] = ()
+    """Written by a deploy that has not finished. Whoever deploys next waits for them too."""
+    unwatched: tuple[Key, ...] = ()
+    """Written by the last deploy, which did not wait for health."""
+    failed: tuple[Key, ...] = ()
+    """Still unhealthy when a deploy gave up on them."""
+    doubted: tuple[Key, ...] = ()
+    """Held as part of a mass deletion. They stay held however the app's size changes afterwards."""
+    hand_overs: tuple[HandOver, ...] = ()
+
+
+class State(msgspec.Struct, frozen=True):
+    record: Record
+    inventory: Mapping[Key, Entry]

@@ -1,0 +1,145 @@
+"""Policy and approvals: whether a change goes through, is held, or is denied."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence, Set
+from typing import Any, Literal, NamedTuple
+
+from reconciler.model import expression, paths
+from reconciler.model.errors import UsageError
+from reconciler.model.objects import Json, Key
+from reconciler.model.outcome import Change
+from reconciler.model.policy import Policy, Risk, Rule
+from reconciler.planning.diff import Difference
+from reconciler.planning.rulebook import in_scope
+
+_TRAILER = re.compile(
+    r"^[ \t>*-]*Reconciler-Approve:[ \t]*(\S+)[ \t]+(create|update|recreate|delete)[ \t]+(\S+)[ \t\r]*$",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+class Approval(NamedTuple):
+    subject: str
+    action: str = ""
+    """Empty, as from the command line, for whatever is planned."""
+
+
+def from_flags(subjects: Iterable[str]) -> set[Approval]:
+    for subject in subjects:
+        if not re.fullmatch(r"[A-Za-z]\w*(/[^/\s]+){1,2}", subject):
+            raise UsageError(
+                f"Cannot approve {subject!r}. Write Kind/namespace/name, or Kind/name when cluster-scoped."
+            )
+    return {Approval(subject) for subject in subjects}
+
+
+def from_trailers(app: str, messages: Iterable[str]) -> set[Approval]:
+    found = (match for message in messages for match in _TRAILER.findall(message))
+    return {Approval(subject, action.lower()) for name, action, subject in found if name == app}
+
+
+def approves(approvals: Set[Approval], key: Key, action: str) -> bool:
+    return Approval(str(key)) in approvals or Approval(str(key), action) in approvals
+
+
+class Case(NamedTuple):
+    change: Change
+    risks: Set[Risk]
+    old: Json
+    new: Json
+    differences: Sequence[Difference] = ()
+
+
+class Ruling(NamedTuple):
+    verdict: Literal["allow", "hold", "deny"]
+    rule: str = ""
+    message: str = ""
+    warnings: tuple[str, ...] = ()
+
+
+def rule_on(case: Case, policy: Policy) -> Ruling:
+    """A denial outranks a hold. A user's `allow` lifts default gates, but never the one on data loss."""
+    warnings: list[str] = []
+    mine = list(_matching(policy.user.rules, case, warnings))
+    allows = [rule for rule, _ in mine if rule.verdict == "allow"]
+    defaults = [
+        (gate, note)
+        for gate, note in _matching(policy.built_in.rules, case, warnings)
+        if "data-loss" in gate.risks or not any(not rule.risks or {*rule.risks} & {*gate.risks} for rule in allows)
+    ]
+    for verdict in ("deny", "hold", "allow"):
+        for rule, note in defaults + mine:
+            if rule.verdict == verdict:
+                return Ruling(rule.verdict, rule.name, "; ".join(filter(None, [rule.message, note])), tuple(warnings))
+    return Ruling("allow", warnings=tuple(warnings))
+
+
+def _matching(rules: Iterable[Rule], case: Case, warnings: list[str]) -> Iterator[tuple[Rule, str]]:
+    change = case.change
+    for rule in rules:
+        if (
+            (rule.risks and case.risks.isdisjoint(rule.risks))
+            or (rule.actions and change.action not in rule.actions)
+            or (rule.classes and change.class_ not in rule.classes)
+            or (rule.require and not case.new)
+            or (not case.old and re.search(r"(?<![\w.\"'])old\b", rule.when))
+        ):
+            continue
+        scoped = [
+            in_scope(rule, change.key, paths.get(body, "metadata.labels", {})) for body in (case.old, case.new) if body
+        ]
+        # Changing a label must neither escape a rule nor earn an exemption.
+        if not (all(scoped) if rule.verdict == "allow" else any(scoped)):
+            continue
+        try:
+            if rule.when and not expression.holds(rule.when, _variables(case)):
+                continue
+        except ValueError as error:
+            if rule.verdict != "allow":
+                yield rule, f"its condition could not be evaluated ({error}); guard optional fields with has()"
+            continue
+        if rule.require and not violates(rule, case.new):
+            continue
+        if rule.require and case.old and violates(rule, case.old) and not _touches(rule.require, case.differences):
+            warnings.append(f"already breaks rule {rule.name}" + (f": {rule.message}" if rule.message else ""))
+        else:
+            yield rule, ""
+
+
+def violates(rule: Rule, body: Json) -> bool:
+    try:
+        return not expression.holds(rule.require, {"object": body})
+    except ValueError:
+        return True
+
+
+def _variables(case: Case) -> dict[str, Any]:
+    change = case.change
+    summary = {
+        "action": change.action,
+        "class": change.class_,
+        "pods_replaced": change.pods_replaced,
+        "data_loss": change.data_loss,
+        "drift": change.drift,
+        "paths": [paths.show(difference.path) for difference in case.differences],
+    }
+    return {"object": case.new or case.old, "old": case.old, "change": summary}
+
+
+def _touches(condition: str, differences: Sequence[Difference]) -> bool:
+    """Whether the change edits a field that the condition reads."""
+    roots = [tuple(found.split(".")[1:]) for found in re.findall(r"\bobject((?:\.\w+\b(?!\())*)", condition)]
+    words = {*re.findall(r"\w+", condition), *re.findall(r"[\"']([^\"']+)[\"']", condition)}
+    for path, old, new in differences:
+        last = next(step for step in reversed(path) if isinstance(step, str))
+        names = {last, *_field_names(old), *_field_names(new)}
+        if names & words and any(path[: len(root)] == root[: len(path)] for root in roots):
+            return True
+    return False
+
+
+def _field_names(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from value
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _field_names(item)

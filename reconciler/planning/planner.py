@@ -1,0 +1,217 @@
+"""The plan for one app: every edit and removal judged, gated and put in order."""
+
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, field
+from typing import get_args
+
+from msgspec.structs import replace
+
+from reconciler.model.objects import Key, Live
+from reconciler.model.outcome import Outcome, Problem
+from reconciler.model.plan import Autoscaler, Desired, Plan, Removal, Step
+from reconciler.model.policy import Stage
+from reconciler.model.record import Entry, Record
+from reconciler.planning import (
+    gate,
+    handover,
+    marks,
+    neighbours,
+    proof,
+    references,
+    refusals,
+    removal,
+    replicas,
+    rollout,
+    storage,
+    traffic,
+    validation,
+    verdict,
+)
+from reconciler.planning.desired import DEFINITION, NAMESPACE, problem
+from reconciler.planning.finding import Edit
+from reconciler.planning.rulebook import Rulebook
+from reconciler.planning.scene import Scene, plural
+
+STAGES: tuple[Stage, ...] = get_args(Stage)
+SWITCH_STAGE = 2 * STAGES.index("workloads") + 1
+"""Stages have even numbers, so that there is room to wait for one."""
+_MASS_DELETION = 5
+
+
+@dataclass(frozen=True)
+class Observed:
+    """Everything that the cluster said."""
+
+    record: Record
+    owned: int
+    """How many objects the app's inventory lists."""
+    desired: Mapping[Key, Desired]
+    live: Mapping[Key, Live]
+    edits: Sequence[Edit]
+    removals: Sequence[Removal]
+    scene: Scene
+    autoscalers: Mapping[replicas.Target, Autoscaler]
+    autoscalers_known: bool = True
+    contested: Mapping[Key, str] = field(default_factory=dict)
+    """Objects that an unrelated app owns, with its name."""
+
+
+def make_plan(seen: Observed, start: Outcome, rulebook: Rulebook, approvals: Set[gate.Approval]) -> Plan:
+    """`start` carries the app's name and revision, and the problems met on the way here."""
+    errors, warnings = list(start.errors), list(start.warnings)
+    entries: dict[Key, Entry | None] = {}
+    edits, quiet, after = _sort_edits(seen, errors, warnings, entries)
+    _judge(edits, seen)
+    interrupted = seen.record.pending is not None or any(d.result != "synced" for d in seen.record.history[:1])
+    verdicts = [
+        # A deploy that stopped half-way may have left others' fields in our name.
+        verdict.of_edit(
+            e,
+            rulebook.policy,
+            approvals,
+            trusted=not e.intent.adopting and (not interrupted or proof.as_applied(e.intent)),
+        )
+        for e in edits
+    ]
+    steps = [_step(edit, found) for edit, found in zip(edits, verdicts, strict=True) if not found.errors]
+    steps = _ordered([*steps, *(_step(edit, None) for edit in quiet)], after)
+    deletions = _judge_removals(seen, rulebook, approvals)
+    verdicts += [found for _, found in deletions]
+    errors += [error for found in verdicts for error in found.errors]
+    warnings += [warning for found in verdicts for warning in found.warnings]
+    warnings += validation.lost_targets(edits, seen.removals, seen.desired, rulebook)
+    changes = tuple(found.change for found in verdicts if not found.errors)
+    listed = {change.key for change in changes} | {error.key for error in errors}
+    outcome = replace(
+        start,
+        result="failed" if errors else "held" if any(change.held for change in changes) else "planned",
+        changes=changes,
+        unchanged=len(seen.desired) - sum(key in seen.desired for key in listed),
+        errors=tuple(sorted(errors, key=lambda error: (error.file, error.line))),
+        warnings=tuple(warnings),
+    )
+    removals = tuple(gone for gone, found in deletions if not found.change.held and not found.errors)
+    doubted = _mass_deleted(seen) & {change.key for change in changes if change.held}
+    return Plan(outcome, tuple(steps), removals, entries, tuple(sorted(doubted)), seen.desired, seen.live)
+
+
+def _sort_edits(
+    seen: Observed, errors: list[Problem], warnings: list[Problem], entries: dict[Key, Entry | None]
+) -> tuple[list[Edit], list[Edit], dict[Key, list[Key]]]:
+    """Those that change something, those that only change ownership, and what each unverified one waits for."""
+    edits, quiet, after = [], [], {}
+    changing = [edit.key for edit in seen.edits if edit.changes and edit.prediction.verdict != "refused"]
+    definitions = [key for key in changing if key.group_kind == DEFINITION]
+    for edit in seen.edits:
+        intent, prediction = edit.intent, edit.prediction
+        wrong, already = validation.faults(edit.kind, intent.desired.manifest.body(), edit.before)
+        needed = refusals.prerequisites(prediction, changing if prediction.refusal else definitions)
+        if prediction.verdict == "refused" and proof.untouched(intent) and not needed:
+            already.append(f"unchanged, but the server would now refuse it: {prediction.refusal}")
+        elif wrong or (prediction.verdict == "refused" and not needed):
+            errors += [problem(intent.desired, message) for message in wrong or [prediction.refusal]]
+        elif needed and prediction.refusal:
+            after[edit.key] = needed
+            edits.append(Edit(replace(prediction, verdict="update" if edit.live else "create", unverified=True)))
+            edits[-1].reasons.append(f"unverified: the server can judge it only once {needed[0]} is applied")
+        elif neighbours.undone(edit):
+            already.append("rolled back with kubectl rollout undo, and left so until its manifest changes")
+        elif edit.changes:
+            edits.append(edit)
+            already += [*prediction.warnings, *neighbours.still_writing(edit)]
+        elif prediction.claims_fields:
+            quiet.append(edit)
+        elif edit.live and (entry := proof.entry_for(intent, edit.live)) != intent.entry:
+            entries[edit.key] = entry
+        if prediction.uncleaned:
+            already.append("fields that git omits stay, because the server refuses the object without them")
+        warnings += [problem(intent.desired, message) for message in already]
+    return edits, quiet, after
+
+
+def _judge(edits: list[Edit], seen: Observed) -> None:
+    traffic.find_successors(edits, seen.removals, seen.scene, seen.autoscalers)
+    verified = [edit for edit in edits if not edit.prediction.unverified]
+    going: set[str] = set()
+    for edit in edits:
+        traffic.starting_count(edit)
+        if owner := seen.contested.get(edit.key):
+            edit.risk("takeover", f"app {owner} applied it, and would take it back if it still lists it")
+    for edit in verified:
+        going |= rollout.judge(edit, seen.scene)
+        storage.judge(edit, seen.scene, seen.desired)
+        removal.judge_schema(edit, seen.scene)
+        handover.judge(edit, seen.scene)
+        if edit.recreated:
+            removal.judge_recreate(edit, seen.scene)
+        if edit.live and edit.counts[0] != edit.counts[1] and not seen.autoscalers_known:
+            edit.risk("unknown", "unknown whether an autoscaler sets this count: we may not list autoscalers")
+    traffic.order_switches(verified, seen.scene)
+    for edit in verified:
+        references.note_stale_readers(edit, seen.scene, going)
+
+
+def _judge_removals(
+    seen: Observed, rulebook: Rulebook, approvals: Set[gate.Approval]
+) -> list[tuple[Removal, verdict.Verdict]]:
+    """In reverse order of applying, so that a namespace or CRD is judged after what is in it."""
+
+    def position(gone: Removal) -> tuple[bool, int, int]:
+        container = gone.live.key.group_kind in (NAMESPACE, DEFINITION)
+        return container, -(marks.wave(gone.live.body) or 0), -STAGES.index(gone.kind.stage)
+
+    mass = _mass_deleted(seen)
+    going: set[Key] = set()
+    judged = []
+    for gone in sorted(seen.removals, key=position):
+        finding = removal.judge_delete(gone.kind, gone.live, seen.scene, seen.desired, going)
+        finding.error = finding.error or gone.refusal
+        if gone.live.key in mass:
+            scale = f"{len(mass)} of the app's {plural(seen.owned, 'object')} would go"
+            finding.risk("mass-deletion", scale if seen.desired else "the source has no objects at all")
+        judged.append((gone, found := verdict.of_removal(gone, finding, rulebook.policy, approvals)))
+        if not found.change.held:
+            going.add(gone.live.key)
+    return judged
+
+
+def _mass_deleted(seen: Observed) -> set[Key]:
+    keys = {gone.live.key for gone in seen.removals}
+    mass = not seen.desired or (len(keys) > _MASS_DELETION and 2 * len(keys) > seen.owned)
+    return keys if mass else keys.intersection(seen.record.doubted)
+
+
+def _step(edit: Edit, found: verdict.Verdict | None) -> Step:
+    return Step(
+        edit.prediction,
+        found.change if found else None,
+        marks.wave(edit.intent.desired.manifest.body()) or 0,
+        SWITCH_STAGE if edit.follows else 2 * STAGES.index(edit.kind.stage),
+        edit.start_with,
+        tuple(edit.pods),
+        tuple(edit.evict),
+        tuple(edit.growths),
+        tuple(edit.overlaps),
+        tuple(edit.follows),
+        edit.predecessor.live.key if edit.predecessor else None,
+    )
+
+
+def _ordered(steps: list[Step], after: Mapping[Key, list[Key]]) -> list[Step]:
+    """By wave and stage, except that nothing comes before what it cannot do without."""
+    position = {step.key: (step.wave, step.stage) for step in steps}
+    for step in steps:
+        # A pre-install hook in a new namespace needs that namespace, whatever its wave.
+        if (home := Key(*NAMESPACE, "", step.key.namespace)) in position:
+            position[home] = min(position[home], (step.wave, 0))
+    for step in steps:
+        for other in (*after.get(step.key, ()), *step.follows):
+            if other in position:
+                position[step.key] = max(position[step.key], (position[other][0], position[other][1] + 1))
+    for step in steps:
+        # Its old pods wait for the switch, so the switch cannot wait for a later wave.
+        for service in step.overlaps:
+            if service in position:
+                position[step.key] = (position[service][0], position[step.key][1])
+    moved = (replace(step, wave=position[step.key][0], stage=position[step.key][1]) for step in steps)
+    return sorted(moved, key=lambda step: (step.wave, step.stage))

@@ -1,0 +1,137 @@
+"""From what was found about an object to its change: one class, a plain effect, and the policy's ruling."""
+
+from collections.abc import Set
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from reconciler.model import paths
+from reconciler.model.outcome import Action, Change, Class, FieldDiff, Problem
+from reconciler.model.plan import Removal
+from reconciler.model.policy import Policy
+from reconciler.planning import diff, gate, replicas
+from reconciler.planning.finding import Edit, Finding
+from reconciler.planning.scene import some
+
+
+class Verdict(NamedTuple):
+    change: Change
+    errors: list[Problem]
+    warnings: list[Problem]
+
+
+def of_edit(edit: Edit, policy: Policy, approvals: Set[gate.Approval], *, trusted: bool) -> Verdict:
+    intent, manifest = edit.intent, edit.intent.desired.manifest
+    action: Action = "create" if edit.live is None else "recreate" if edit.recreated else "update"
+    destructive = edit.replaced or edit.recreated or "data-loss" in edit.risks
+    class_: Class = "destructive" if destructive else "scale-only" if edit.scale_only else "in-place"
+    shown = diff.shown(intent, edit.differences, trusted=trusted)
+    drift = intent.same_manifest and not intent.hand_over and not (intent.autoscaler and intent.autoscaler.leaving)
+    change = Change(
+        edit.key,
+        action,
+        class_,
+        _effect(edit),
+        (*_causes(edit, shown, drift), *edit.reasons) or (_plain_reason(edit, shown),),
+        shown,
+        edit.replaced,
+        "data-loss" in edit.risks,
+        adopt=intent.adopting,
+        drift=drift and not intent.adopting,
+        unverified=edit.prediction.unverified,
+        file=manifest.file,
+        line=manifest.line,
+    )
+    return _ruled(edit, gate.Case(change, edit.risks, edit.before, edit.after, edit.differences), policy, approvals)
+
+
+def of_removal(removal: Removal, finding: Finding, policy: Policy, approvals: Set[gate.Approval]) -> Verdict:
+    change = Change(
+        removal.live.key,
+        "delete",
+        "destructive",
+        ", ".join(finding.effects) or "deleted",
+        ("no longer in git", *finding.reasons),
+        pods_replaced=finding.replaced,
+        data_loss="data-loss" in finding.risks,
+    )
+    return _ruled(finding, gate.Case(change, finding.risks, removal.live.body, {}), policy, approvals)
+
+
+def _ruled(finding: Finding, case: gate.Case, policy: Policy, approvals: Set[gate.Approval]) -> Verdict:
+    change, ruling = case.change, gate.rule_on(case, policy)
+    said = f"rule {ruling.rule}" + (f": {ruling.message}" if ruling.message else "")
+    errors = [f"{change.action} denied by {said}"] if ruling.verdict == "deny" else []
+    if ruling.rule and not errors:
+        approved = ruling.verdict == "hold" and gate.approves(approvals, change.key, change.action)
+        held = ruling.verdict == "hold" and not approved
+        reason = f"{'held by' if held else 'approved, though held by' if approved else 'allowed by'} {said}"
+        change = replace(change, held=held, approved=approved, rule=ruling.rule, reasons=(*change.reasons, reason))
+    if finding.error and change.held:
+        change = replace(change, reasons=(*change.reasons, finding.error))
+    elif finding.error:
+        errors.append(finding.error)
+
+    def placed(messages: list[str]) -> list[Problem]:
+        return [Problem(message, change.key, change.file, change.line) for message in messages]
+
+    return Verdict(change, placed(errors), placed([*finding.warnings, *ruling.warnings]))
+
+
+def _effect(edit: Edit) -> str:
+    parts = list(edit.effects)
+    if edit.live is None:
+        return ", ".join(["created", *parts])
+    if edit.counts[0] != edit.counts[1] and None not in edit.counts and not edit.intent.decrypted:
+        parts.append(f"scales {edit.counts[0]} → {edit.counts[1]}")
+    elif edit.scale_only:
+        hide = edit.intent.decrypted
+        parts += [
+            f"{d.path[-1]} {'changes' if hide else f'{d.old} → {d.new}'.replace('None', 'unset')}"
+            for d in edit.differences
+        ]
+    if edit.recreated:
+        parts = ["recreated", *(["pods kept"] if edit.pods and not edit.replaced else []), *parts]
+    if edit.intent.adopting:
+        parts.insert(0, "adopt")
+    if parts and parts != ["adopt"]:
+        return ", ".join(parts)
+    start = "adopt" if edit.intent.adopting else "updated"
+    return f"{start}, no pods affected" if edit.kind.stage == "workloads" else start
+
+
+def _causes(edit: Edit, shown: tuple[FieldDiff, ...], drift: bool) -> list[str]:
+    intent, causes = edit.intent, []
+    if intent.hand_over:
+        causes.append("finishes an interrupted hand-over")
+    elif edit.live is None and intent.entry and intent.entry.uid:
+        causes.append("drift: it was deleted from the cluster")
+    if intent.adopting and edit.live:
+        causes.append(
+            f"adopted from app {edit.live.app}"
+            if edit.live.app not in ("", intent.app)
+            else "already exists, and is adopted"
+        )
+    elif managers := sorted({found.manager for found in shown if found.manager}):
+        edited = some((found.path for found in shown if found.manager), 3)
+        causes.append(f"{'drift' if drift else 'overwrites drift'}: {' and '.join(managers)} changed {edited}")
+    elif drift and shown:
+        causes.append(f"drift: {some((found.path for found in shown), 3)} changed in the cluster")
+    if edit.recreated:
+        causes.append(f"the server accepts it only as a new object: {edit.prediction.refusal}")
+    if (scaler := intent.autoscaler) and edit.live:
+        if scaler.leaving and edit.counts[0] != edit.counts[1]:
+            causes.append(f"{scaler.title} no longer scales it, so git's count returns")
+        elif note := replicas.kept_note(edit.kind, intent.desired, edit.live, scaler):
+            causes.append(note)
+    if edit.replaced and edit.kind.pod_template and not drift:
+        depth = len(root := paths.parse(edit.kind.pod_template))
+        if edited := some((paths.show(d.path[depth:]) for d in edit.differences if d.path[:depth] == root), 3):
+            causes.append(f"the pod template changes: {edited}")
+    return causes
+
+
+def _plain_reason(edit: Edit, shown: tuple[FieldDiff, ...]) -> str:
+    if edit.live is None:
+        return "new in git"
+    return "only pod counts change" if edit.scale_only else f"git changes {some((found.path for found in shown), 3)}"

@@ -1,0 +1,75 @@
+"""An app's record, for `status` and `history`."""
+
+import msgspec
+
+from reconciler.model.record import Deploy, Record
+from reconciler.report.json import dumps
+from reconciler.report.words import CLASSES, short_revision, shorten, visible
+
+
+def record_json(record: Record) -> str:
+    shown = {
+        "name": record.app,
+        "revision": record.applied,
+        "last_good": record.last_good,
+        "suspended": record.suspended,
+        "blocked": bool(record.blocked),
+        "source": record.binding and {"location": record.location, "path": record.binding.path},
+        "namespace": record.binding and record.binding.namespace,
+        "pending": record.pending,
+        "hand_overs": [str(hand_over.key) for hand_over in record.hand_overs],
+        "history": record.history,
+    }
+    return dumps({"apps": [msgspec.to_builtins(shown)]})
+
+
+def state_of(record: Record) -> str:
+    if record.suspended:
+        return "suspended"
+    if record.pending:
+        return "deploying"
+    last = next((deploy for deploy in record.history if deploy.trigger != "repair"), None)
+    if record.blocked and last:
+        what = "rolled back" if last.trigger == "rollback" else "reverted" if last.result == "rolled-back" else "failed"
+        return f"{what}; stays here until a sync, or a commit that changes this app"
+    if record.unsettled:
+        return "interrupted; the next sync finishes it"
+    return "deployed" if record.applied == record.last_good else "deployed, without waiting for health"
+
+
+def _classes(deploy: Deploy) -> str:
+    return ", ".join(f"{deploy.changes[name]} {name}" for name in CLASSES if deploy.changes.get(name)) or "none"
+
+
+def status_text(record: Record) -> str:
+    rows = [("App", record.app), ("State", state_of(record))]
+    if record.binding:
+        rows.append(("Source", f"{record.location}, path {record.binding.path}, namespace {record.binding.namespace}"))
+    rows += [("Revision", short_revision(record.applied)), ("Last good", short_revision(record.last_good) or "none")]
+    if pending := record.pending:
+        rows += [
+            ("Pending", f"deploy {pending.number} of {short_revision(pending.revision)}, since {pending.started}"),
+            ("  by", pending.holder),
+            ("  changes", _classes(pending)),
+            *(("  target", target) for target in pending.targets),
+            ("  progress", pending.message or "applying"),
+        ]
+    elif record.history:
+        last = record.history[0]
+        rows.append(
+            ("Last deploy", f"{last.number} of {short_revision(last.revision)}: {last.result} at {last.finished}")
+        )
+        rows += [("  cause", last.message)] if last.message else []
+    rows += [("Hand-over", f"{hand_over.key} is part-way") for hand_over in record.hand_overs]
+    return "".join(f"{name:<12} {visible(value)}\n" for name, value in rows)
+
+
+def history_text(record: Record) -> str:
+    rows = [("DEPLOY", "REVISION", "STARTED", "BY", "RESULT", "CHANGES", "")]
+    for deploy in (*filter(None, [record.pending]), *record.history):
+        revision, note = short_revision(deploy.revision), visible(shorten(deploy.message, 100))
+        rows.append(
+            (str(deploy.number), revision, deploy.started, deploy.trigger, deploy.result, _classes(deploy), note)
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows)

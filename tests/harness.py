@@ -1,0 +1,135 @@
+"""A git repository and its app on the sandbox, driven as a user would drive them."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import yaml
+
+import reconciler
+from reconciler.cluster.client import Client, Query
+from reconciler.cluster.connect import Connection
+from reconciler.cluster.resources import PODS
+from reconciler.planning.scene import is_ready, running
+
+PROGRAM = str(Path(sys.executable).with_name("reconciler"))
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.05)
+    return value
+
+
+def only(outcome, kind=None):
+    """The outcome's one change, or its one change to that kind."""
+    found = [change for change in outcome.changes if kind in (None, change.key.kind)]
+    assert len(found) == 1, outcome
+    return found[0]
+
+
+def said(things):
+    return "\n".join(map(str, things))
+
+
+class Site:
+    """The app is named after its namespace, so tests can share a cluster."""
+
+    def __init__(self, folder, kubeconfig, namespace, kubectl=None):
+        self.folder, self.kubeconfig, self.namespace, self._kubectl = folder, kubeconfig, namespace, kubectl
+        self.name = namespace
+        self.client = Client(Connection(kubeconfig))
+        folder.mkdir(exist_ok=True)
+        self.git("init", "-q")
+
+    def close(self):
+        self.client.connection.pool.clear()
+
+    def git(self, *args):
+        return subprocess.run(
+            ["git", *args], cwd=self.folder, check=True, capture_output=True, text=True
+        ).stdout.strip()
+
+    def write(self, files):
+        """Each file is text, a list of manifests, or None to remove it."""
+        for name, content in files.items():
+            path = self.folder / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if content is None:
+                path.unlink()
+            else:
+                path.write_text(
+                    content if isinstance(content, str) else yaml.safe_dump_all(json.loads(json.dumps(content)))
+                )
+
+    def commit(self, *manifests, message="Change", files=None):
+        """`files` alone leaves app.yaml as it is."""
+        self.write({**({"app.yaml": manifests} if manifests or not files else {}), **(files or {})})
+        self.git("add", "-A")
+        self.git("commit", "-q", "--allow-empty", "-m", message)
+        return self.git("rev-parse", "HEAD")
+
+    def project(self, kubeconfig=None, state_namespace="reconciler-system", **selection):
+        selection = {"app": self.name, "namespace": self.namespace} | selection
+        clusters = reconciler.Clusters(kubeconfig or self.kubeconfig, state_namespace)
+        return reconciler.Project(self.folder, clusters=clusters, **selection)
+
+    def plan(self, **options):
+        with self.project() as project:
+            return project.plan(**options)[0]
+
+    def sync(self, **options):
+        with self.project() as project:
+            return project.sync(**{"timeout": 60, "status_commit": False} | options)[0]
+
+    def deploy(self, *manifests, files=None, **options):
+        """Commit and sync, which must succeed."""
+        self.commit(*manifests, files=files)
+        outcome = self.sync(**options)
+        assert outcome.result == "synced", outcome
+        return outcome
+
+    def propose(self, *manifests, files=None):
+        self.commit(*manifests, files=files)
+        return self.plan()
+
+    def assert_settled(self):
+        for outcome in (self.plan(), self.plan(full=True)):
+            assert (outcome.changes, outcome.errors) == ((), ())
+
+    def record(self):
+        with reconciler.Clusters(self.kubeconfig) as clusters:
+            return reconciler.status(clusters, self.name)
+
+    def command(self, verb, *args):
+        selection = ["--namespace", self.namespace] if verb in ("plan", "sync", "validate", "run") else []
+        return [PROGRAM, verb, "--app", self.name, "--kubeconfig", str(self.kubeconfig), *selection, *args]
+
+    def run(self, verb, *args):
+        return subprocess.run(self.command(verb, *args), cwd=self.folder, capture_output=True, text=True, timeout=180)
+
+    def start(self, verb, *args):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(self.command(verb, *args), cwd=self.folder, text=True, **pipes)
+
+    def kubectl(self, *args, **options):
+        return self._kubectl("-n", self.namespace, *args, **options)
+
+    def by_hand(self, verb, *manifests):
+        return self.kubectl(*verb.split(), "-f", "-", input="\n".join(map(json.dumps, manifests)))
+
+    def get(self, what):
+        """The live object, or None."""
+        return json.loads(
+            self.kubectl("get", what, "--ignore-not-found", "--show-managed-fields", "-o", "json") or "null"
+        )
+
+    def pods(self, labels=""):
+        return {pod.uid: pod for pod in running(self.client.find(Query(PODS, self.namespace, labels)))}
+
+    def ready(self, labels=""):
+        return sum(map(is_ready, self.pods(labels).values()))
