@@ -56,7 +56,8 @@ def load(key: object, shape: type[T]) -> T | None:
 def store(key: object, value: object) -> None:
     try:
         file = _file(key)
-        if not file.exists():
+        # One new file in sixteen, since a sweep looks at every file and a first run may store hundreds.
+        if file.name.startswith("0") and not file.exists():
             _make_room(file.parent)
         draft = file.with_suffix(f".{os.urandom(6).hex()}")
         draft.write_bytes(msgspec.msgpack.encode(value))

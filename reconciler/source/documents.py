@@ -23,6 +23,12 @@ _MOST_SYNTAX_ERRORS = 10
 _NODE_BYTES = 16
 _MEMO_SIZE = 20_000
 _NO_KEY, _IN_LIST, _MERGE, _UNSEEN = object(), object(), object(), object()
+_REMEDIES = {
+    "```": "Remove the Markdown fence.",
+    "\u00a0": "Replace the no-break spaces with plain ones.",
+    "\t": "Indent with spaces, not tabs.",
+    "{{": "Fill in any {{ template }}, or put the text in quotes.",
+}
 _TOO_DEEP = f"it is nested deeper than the limit of {limits.DEPTH} levels. Flatten it."
 
 
@@ -253,8 +259,12 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, offset: int) -> _Unrea
     line = min(began if unclosed else found, text.rstrip().count("\n"))
     if "nesting depth" in (error.problem or ""):
         return _Unreadable(offset + line + 1, _TOO_DEEP, final=True)
-    has_tab = "\t" in text.split("\n", line + 1)[line]
-    remedy = "Indent with spaces, not tabs." if has_tab else "Check the indentation, brackets and quotes."
-    return _Unreadable(
-        offset + line + 1, f"invalid YAML: {error.problem} {error.context or ''}".rstrip() + f". {remedy}"
-    )
+    cause = f"{error.problem} {error.context or ''}".rstrip()
+    return _Unreadable(offset + line + 1, f"invalid YAML: {cause}. {remedy(text, line)}")
+
+
+def remedy(text: str, index: int) -> str:
+    """For a syntax error on the line with this index. Its cause is often hard to see, or on the line before."""
+    near = "\n".join(text.split("\n", index + 1)[max(index - 1, 0) : index + 1])
+    found = (advice for sign, advice in _REMEDIES.items() if sign in near)
+    return next(found, "Check the indentation, brackets and quotes.")

@@ -1,6 +1,7 @@
 """The policies that we ship, and those in the repository's `.reconciler` folder."""
 
 import posixpath
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -67,7 +68,12 @@ def _trusted(_: PolicyFile) -> Iterable[Fault]:
 
 
 def _faults(policy: PolicyFile) -> Iterator[Fault]:
+    for section, scopes in (("ignore", policy.ignore), ("rules", policy.rules)):
+        for index, scope in enumerate(scopes):
+            for at, name in enumerate(scope.kinds):
+                yield from attempt((section, index, "kinds", at), _kind_name, name)
     for index, kind in enumerate(policy.kinds):
+        yield from attempt(("kinds", index, "kind"), _kind_name, kind.kind)
         for key in ("healthy", "failed") if kind.health else ():
             yield from attempt(("kinds", index, "health", key), _condition, getattr(kind.health, key))
     for index, rule in enumerate(policy.rules):
@@ -76,6 +82,12 @@ def _faults(policy: PolicyFile) -> Iterator[Fault]:
         if rule.verdict == "allow" and "data-loss" in rule.risks:
             cause = "no rule may allow data-loss. Approve each object by name, with --approve or a commit trailer."
             yield ("rules", index, "risks"), cause
+
+
+def _kind_name(text: str) -> None:
+    """An entry that no object can match would otherwise be ignored in silence."""
+    if not re.fullmatch(r"\*|[A-Za-z][A-Za-z0-9-]*(\.[A-Za-z0-9-]+)*", text):
+        raise ValueError(f"{text!r} is not a kind. Write it as in Deployment, one to an item.")
 
 
 def _condition(text: str) -> None:

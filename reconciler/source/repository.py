@@ -19,6 +19,8 @@ from reconciler.source.snapshot import Snapshot
 __all__ = ["MergeConflict", "Repository", "Snapshot"]
 
 _REF = re.compile(r"[^\x00-\x20\x7f:?*\[\\+-][^\x00-\x20\x7f:?*\[\\]*")
+# check-ignore refuses to run while paths are taken literally.
+_PATTERNS = {"GIT_LITERAL_PATHSPECS": "0"}
 # The same two commits then always merge to the same commit.
 _FIXED_DATES = {"GIT_AUTHOR_DATE": "@946684800 +0000", "GIT_COMMITTER_DATE": "@946684800 +0000"}
 
@@ -196,9 +198,6 @@ class Repository:
                 roots = frozenset(git.text("rev-list", "--max-parents=0", commit, "--").split())
             cache.store(key, (commit, roots))
         return self._roots.put(commit, tuple(sorted(roots)))
-
-
-_PATTERNS = {"GIT_LITERAL_PATHSPECS": "0"}
 
 
 def _origin(folder: Path) -> str:

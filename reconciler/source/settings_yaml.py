@@ -14,6 +14,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from reconciler.model import paths
 from reconciler.model.outcome import Problem
 from reconciler.source import scalars
+from reconciler.source.documents import remedy
 from reconciler.source.manifests import text_of
 from reconciler.source.refusal import Refusal, refusal
 from reconciler.source.settings import Fault, Place, S, suggestion
@@ -51,8 +52,8 @@ def _compose(text: str, file: str) -> Node:
         mark = getattr(error, "problem_mark", None)
         line = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
         cause = getattr(error, "problem", None) or "a character or directive is not allowed"
-        line = min(line, text.rstrip().count("\n")) + 1
-        raise refusal(f"invalid YAML: {cause}. Check the indentation, brackets and quotes.", file, line) from None
+        line = min(line, text.rstrip().count("\n"))
+        raise refusal(f"invalid YAML: {cause}. {remedy(text, line)}", file, line + 1) from None
     if len(roots) > 1:
         raise refusal("holds a second YAML document. Join the two.", file, _line(roots[1]))
     return roots[0] if roots else MappingNode("tag:yaml.org,2002:map", [])

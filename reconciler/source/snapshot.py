@@ -46,6 +46,7 @@ class Snapshot:
         # A file on disk is read once, so that its identity and its contents agree even while it is being edited.
         self._from_disk: dict[Path, bytes | None] = {}
         self._links: dict[str, str] = {}
+        self._resolved: dict[str, str] = {}
 
     @cached_property
     def _names(self) -> list[str]:
@@ -68,6 +69,11 @@ class Snapshot:
 
     def resolve(self, path: str) -> str:
         """Follows `..` and symbolic links. The result may not exist, but it is inside the repository."""
+        if path not in self._resolved:
+            self._resolved[path] = self._follow(path)
+        return self._resolved[path]
+
+    def _follow(self, path: str) -> str:
         done: list[str] = []
         todo = path.split("/")[::-1]
         hops = 0

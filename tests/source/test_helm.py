@@ -160,3 +160,9 @@ def test_a_render_that_takes_too_long_is_stopped(repo, monkeypatch):
     monkeypatch.setattr(limits, "RENDER_SECONDS", 0.3)
     endless = "{{ range until 99999 }}{{ range until 99999 }}{{ end }}{{ end }}"
     assert "limit of 0.3 s" in repo.errors(chart(a=endless))
+
+
+def test_a_render_that_takes_too_much_memory_is_stopped(repo, monkeypatch):
+    monkeypatch.setattr(limits, "RENDER_MEMORY", 256 * limits.MIB)
+    hoard = '{{ $all := list }}{{ range until 200 }}{{ $all = append $all (repeat 5000000 "a") }}{{ end }}'
+    assert "limit of 256 MiB" in repo.errors(chart(a=hoard))

@@ -16,6 +16,8 @@ CIPHERTEXT = "ENC[AES256_GCM,data:YQ==,iv:YQ==,tag:YQ==,type:str]"
         (GOOD + '  other: "open\n  more: a\n', 7, "invalid YAML"),
         (GOOD + "\tother: a\n", 7, "not tabs"),
         (GOOD + "  other: {{ .Values.a }}\n", 7, "template"),
+        (GOOD.replace("kind: ", "kind:\u00a0"), 2, "no-break spaces"),
+        (f"```yaml\n{GOOD}```\n", 1, "Markdown fence"),
         (GOOD + "  other: \x01\n", 7, "control character"),
         (GOOD.replace("kind: ConfigMap\n", ""), 1, "kind is missing"),
         (GOOD.replace("apiVersion", "apiversion"), 1, "apiVersion is missing"),

@@ -125,6 +125,7 @@ def test_a_fault_in_the_apps_has_its_line(folder, old, new, line, cause):
     [
         ("verdict", "verdikt", 12, "Did you mean 'verdict'?"),
         ("[outage]", "[outages]", 13, "Did you mean 'outage'?"),
+        ("[Deployment]", "[apps/Deployment]", 6, "not a kind"),
         ("[Deployment]", "{a: b}", 6, "must be a list"),
         ("spec.replicas\n", "spec..replicas\n", 3, "not a field path"),
         ("[name=main]", "[main", 9, "not a field path"),
@@ -141,7 +142,12 @@ def test_a_fault_in_a_policy_has_its_line(folder, old, new, line, cause):
 
 
 def test_policies_are_joined_in_name_order(folder):
-    files = {"b.yaml": POLICY.encode("utf-16"), "a.yml": "rules: [{name: a, verdict: deny}]", "c.yaml": "", "d.md": "["}
+    files = {
+        "b.yaml": POLICY.encode("utf-16"),
+        "a.yml": "rules: [{name: a, verdict: deny, kinds: ['*', Rollout.argoproj.io]}]",
+        "c.yaml": "",
+        "d.md": "[",
+    }
     policy = read_policy(folder({f".reconciler/{name}": text for name, text in files.items()}))
     assert [rule.name for rule in policy.user.rules] == ["a", "hold-outages"]
 
