@@ -72,6 +72,7 @@ kinds:
     selector: spec.selector
     paused: spec.suspend
     rollout: job
+    kept_fields: [metadata.labels]  # The server copies them from the template, in the name of whoever created it.
     scale_fields: [spec.parallelism, spec.completions]
   - kind: CronJob
     group: batch

@@ -154,3 +154,12 @@ def namespace(kubectl):
 def site(tmp_path, sandbox, namespace, kubectl):
     with closing(Site(tmp_path / "repo", sandbox.kubeconfig, namespace, kubectl)) as made:
         yield made
+
+
+def pytest_addoption(parser):
+    parser.addoption("--seeds", type=int, default=1, help="how many seeds each random test on the sandbox runs")
+
+
+def pytest_generate_tests(metafunc):
+    if "sandbox_seed" in metafunc.fixturenames:
+        metafunc.parametrize("sandbox_seed", range(metafunc.config.getoption("seeds")))

@@ -11,8 +11,9 @@ from reconciler.cluster.reader import Reader
 from reconciler.cluster.resources import DEFINITIONS, NAMESPACES
 from reconciler.cluster.transport import ApiError
 from reconciler.model.errors import ClusterError
-from reconciler.model.objects import APP_LABEL, Key, Live, Resource, canonical, digest
+from reconciler.model.objects import APP_LABEL, GroupKind, Key, Live, Resource, canonical, digest
 from reconciler.model.paths import get
+from reconciler.model.plan import Desired
 from reconciler.planning.desired import definition_key
 from reconciler.planning.replicas import AUTOSCALER_KINDS
 from reconciler.planning.rulebook import is_custom
@@ -126,10 +127,19 @@ def context(resource: Resource, admitted_by: str, crds: Mapping[Resource, Live |
     return digest(f"{resource.api_version} {admitted_by} {schema}".encode())[:12]
 
 
-def scale_path(resource: Resource, crd: Live | None) -> str:
-    version = resource.api_version.rpartition("/")[2]
-    declared = get(crd.peek(), f"spec.versions[name={version}].subresources.scale.specReplicasPath") if crd else None
-    return str(declared or "spec.replicas").lstrip(".")
+def scale_paths(
+    resources: Collection[Resource], crds: Mapping[Resource, Live | None], desired: Mapping[Key, Desired]
+) -> dict[GroupKind, str]:
+    """Where each scalable custom kind keeps its count, by its CRD in git or else in the cluster."""
+    found = {}
+    for resource in resources:
+        if resource.scalable and is_custom(resource.group_kind[0]):
+            in_git, live = desired.get(definition_key(resource)), crds.get(resource)
+            crd = in_git.manifest.body() if in_git else live.peek() if live else {}
+            version = resource.api_version.rpartition("/")[2]
+            path = get(crd, f"spec.versions[name={version}].subresources.scale.specReplicasPath", "spec.replicas")
+            found[resource.group_kind] = str(path).lstrip(".")
+    return found
 
 
 def by_resource(resources: Mapping[Key, Resource]) -> dict[Resource, list[Key]]:

@@ -142,10 +142,12 @@ def _denial(error: ApiError) -> bool:
 def _refused_update(client: Client, intent: Intent, live: Live, body: Json, error: ApiError) -> Prediction:
     """Invalid as an update: a bad manifest, leftovers in the way, or valid only as a new object?"""
     resource = intent.desired.resource
-    _probe(client, intent, live)
+    _probe(client, intent, live, carried=False)
     whole = copy.deepcopy(body)
     fields.copy(live.body, whole, ownership.reassign(intent, live, body).protected)
     carry_over(intent, live, whole)
+    for cause in error.causes:
+        _clear_leftovers(whole, body, cause.get("field", ""))
     whole["metadata"] |= {"resourceVersion": live.version, "uid": live.uid}
     paths.put(whole, "metadata.finalizers", paths.get(live.body, "metadata.finalizers"))
     try:
@@ -157,15 +159,28 @@ def _refused_update(client: Client, intent: Intent, live: Live, body: Json, erro
     touch = {"metadata": {"annotations": {"reconciler/probe": "true"}}}
     client.patch(resource, intent.key, touch, dry_run=True)
     _dry_delete(client, resource, live)
+    _probe(client, intent, live)
     named = sorted({cause["field"] for cause in error.causes if cause.get("field") not in (None, "", "<nil>")})
     why = f"{', '.join(named[:3])} cannot change" if named else "it cannot change like this"
     return Prediction(intent, "recreate", _as_new(client, intent, live), refusal=why)
 
 
-def _new_body(intent: Intent, live: Live | None) -> Json:
+def _clear_leftovers(whole: Json, manifest: Json, field: str) -> None:
+    """Of either-or fields the server names just one, so the structure around it becomes exactly the manifest's."""
+    with suppress(ValueError):
+        parent = paths.parse(field)[:-1]
+        by_name = tuple(
+            paths.Item("name", name) if isinstance(step, int) and (name := paths.get(whole, (*parent[: at + 1], "name"))) else step
+            for at, step in enumerate(parent)
+        )
+        if len(parent) > 1 and isinstance(wanted := paths.get(manifest, by_name), dict):
+            paths.put(whole, by_name, wanted)
+
+
+def _new_body(intent: Intent, live: Live | None, *, carried: bool = True) -> Json:
     """Addresses that the live object holds are free again by the time its replacement is created."""
     body = request(intent, live)
-    if live:
+    if live and carried:
         carry_over(intent, live, body)
     if live and intent.key.group_kind == ("", "Service"):
         for pattern in ("spec.clusterIP", "spec.clusterIPs", "spec.healthCheckNodePort", "spec.ports[*].nodePort"):
@@ -176,9 +191,9 @@ def _new_body(intent: Intent, live: Live | None) -> Json:
     return body
 
 
-def _probe(client: Client, intent: Intent, live: Live | None) -> None:
+def _probe(client: Client, intent: Intent, live: Live | None, *, carried: bool = True) -> None:
     """Raises unless it is valid as a new object. Validation runs before the check for an existing one."""
-    body = _new_body(intent, live)
+    body = _new_body(intent, live, carried=carried)
     try:
         client.create(intent.desired.resource, body, dry_run=True)
     except ApiError as error:

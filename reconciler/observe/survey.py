@@ -60,12 +60,7 @@ def _plan(reader: Reader, target: Target, state: State, state_namespace: str) ->
     admitted_by, (scalers, scalers_known), (live, homeless) = concurrently(lambda read: read(), reads)
 
     crds = lists.definitions(reader, served, live)
-    scale_paths = {
-        r.group_kind: lists.scale_path(r, crds.get(r))
-        for r in grouped
-        if r.scalable and r not in served.keys() - crds.keys()
-    }
-    rulebook = Rulebook(target.policy, scale_paths)
+    rulebook = Rulebook(target.policy, lists.scale_paths(grouped, crds, desired))
     protected = {state_namespace, reader.client.connection.own_namespace}
     uids = {found.uid for key, found in live.items() if key in desired} if dropped else set()
     pruned = pruning.select(dropped, live, uids, state, rulebook, protected, partial(_claimant, target))

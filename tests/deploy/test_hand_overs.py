@@ -1,0 +1,246 @@
+"""From one form of a workload to another, with its Service never short of ready pods."""
+
+import itertools
+import json
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+
+from reconciler.cluster.client import Query
+from reconciler.cluster.resources import LEASES, PODS, REPLICA_SETS, SERVICES
+from reconciler.cluster.watch import Mirror
+from reconciler.planning import handover, selectors
+from reconciler.planning.scene import is_ready
+from tests.harness import eventually, only, said
+from tests.manifests import config, deployment, hpa, job, service, stateful_set, wave, workload
+
+OLD, NEW, WIDER = {"app": "web"}, {"app": "www"}, {"app": "web", "tier": "front"}
+
+
+@contextmanager
+def traffic(site):
+    """Fills in the fewest ready pods that the Service ever selected, and the most pods that there ever were.
+
+    Pods and Services are watched apart, so their events are replayed in the order of their versions.
+    """
+    events, seen = [], {}
+    with (
+        Mirror(site.client, Query(PODS, site.namespace), lambda *event: events.append(event)) as pods,
+        Mirror(site.client, Query(SERVICES, site.namespace), lambda *event: events.append(event)),
+    ):
+        start = len(events)
+        yield seen
+        eventually(
+            lambda: {pod.version for pod in site.pods().values()} <= {pod.version for pod in pods.objects().values()}
+        )
+    state, served, total = {live.key: live for live, _ in events[:start]}, [], []
+    for live, gone in sorted(events[start:], key=lambda event: int(event[0].version)):
+        state = {key: other for key, other in state.items() if key != live.key} | ({} if gone else {live.key: live})
+        selector = next(other for key, other in state.items() if key.kind == "Service").body["spec"]["selector"]
+        alive = [
+            pod for key, pod in state.items() if key.kind == "Pod" and not pod.deleting and "job" not in pod.labels
+        ]
+        served.append(sum(is_ready(pod) and selectors.matches(selector, pod.labels) for pod in alive))
+        total.append(len(alive))
+    seen |= {"fewest": min(served, default=None), "most": max(total, default=None)}
+
+
+def assert_tidy(site, pods):
+    eventually(lambda: len(site.pods()) == site.ready() == pods)
+    eventually(lambda: not site.client.find(Query(REPLICA_SETS, site.namespace, handover.LABEL)))
+    assert all(found.controller for found in site.pods().values())
+    assert site.record().hand_overs == ()
+    site.assert_settled()
+
+
+def test_a_selector_change_stays_within_max_unavailable_and_max_surge(site):
+    strategy = {"strategy": {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 1}}}
+    site.deploy(service(), deployment(replicas=4, **strategy))
+    with traffic(site) as seen:
+        site.deploy(service(), deployment(replicas=4, select=WIDER, image="web:slow", **strategy))
+    assert seen["fewest"] >= 3 and seen["most"] <= 5
+    assert_tidy(site, 4)
+
+
+@pytest.mark.parametrize(
+    ("kind", "pods", "floor"),
+    [
+        ("Deployment", 3, 3),
+        ("StatefulSet", 3, 2),
+        ("DaemonSet", 4, 3),
+        ("ReplicaSet", 3, 3),
+        ("ReplicationController", 3, 3),
+    ],
+)
+def test_a_common_label_change_never_leaves_the_service_short(site, kind, pods, floor):
+    site.deploy(service(), workload(kind))
+    with traffic(site) as seen:
+        outcome = site.deploy(service(select=NEW), workload(kind, select=NEW))
+    assert (only(outcome, kind).pods_replaced, seen["fewest"] >= floor) == (pods, True), seen
+    assert_tidy(site, pods)
+    assert site.ready("app=www") == pods
+
+
+def test_a_template_label_that_the_service_follows_keeps_the_old_pods_serving(site):
+    def version(number):
+        labels = OLD | {"version": number}
+        return service(select=labels), deployment(pod_labels=labels)
+
+    site.deploy(*version("1"))
+    with traffic(site) as seen:
+        site.deploy(*version("2"))
+    assert seen["fewest"] == 3
+    assert_tidy(site, 3)
+
+
+def test_a_renamed_workload_is_healthy_before_the_old_one_goes_even_without_waiting(site):
+    site.deploy(service(), deployment())
+    with traffic(site) as seen:
+        site.deploy(service(select=NEW), deployment("www", "web:slow"), wait=False)
+        eventually(lambda: len(site.pods()) == 3)
+    assert seen["fewest"] == 3
+
+
+@pytest.mark.parametrize("kind", ["ReplicaSet", "ReplicationController"])
+def test_a_kind_that_kubernetes_never_rolls_is_rolled(site, kind):
+    site.deploy(service(), workload(kind))
+    with traffic(site) as seen:
+        site.deploy(service(), workload(kind, image="web:2"))
+    assert seen == {"fewest": 3, "most": 4}
+    assert_tidy(site, 3)
+    assert {pod.body["spec"]["containers"][0]["image"] for pod in site.pods().values()} == {"web:2"}
+
+
+@pytest.mark.parametrize("kind", ["Deployment", "ReplicationController"])
+def test_a_hand_over_to_a_broken_image_is_reverted_with_the_old_pods_untouched(site, kind):
+    site.deploy(service(), workload(kind))
+    pods = site.pods().keys()
+    site.commit(service(select=NEW), workload(kind, select=NEW, image="web:missing"))
+    with traffic(site) as seen:
+        outcome = site.sync(timeout=3)
+    assert (outcome.result, "ImagePullBackOff" in said(outcome.errors), seen["fewest"]) == ("rolled-back", True, 3)
+    eventually(lambda: site.pods().keys() == pods)
+
+
+def test_a_recreate_strategy_makes_a_selector_change_a_held_outage(site):
+    site.deploy(deployment(strategy={"type": "Recreate"}))
+    assert only(site.propose(deployment(select=NEW, strategy={"type": "Recreate"}))).rule == "outage"
+
+
+def test_a_stateful_set_is_recreated_around_its_pods_and_its_claims_grow(site):
+    shedding = {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Delete"}}
+    site.deploy(stateful_set(**shedding))
+    site.kubectl("rollout", "restart", "sts/db")
+    site.kubectl("rollout", "status", "sts/db")
+    pods, claims = site.pods().keys(), site.get("pvc/data-db-1")["metadata"]["uid"]
+    assert (
+        only(site.deploy(stateful_set(size="2Gi", **shedding))).effect
+        == "recreated, pods kept, expands 2 claims to 2Gi"
+    )
+    grown = site.get("pvc/data-db-1")
+    assert (grown["metadata"]["uid"], grown["spec"]["resources"]["requests"]["storage"]) == (claims, "2Gi")
+    assert_tidy(site, 2)
+    assert site.pods().keys() == pods
+
+
+def test_the_plan_says_when_claims_cannot_grow(site):
+    site.deploy(stateful_set(storage_class="slow"))
+    assert "will not grow to 2Gi" in said(only(site.deploy(stateful_set(storage_class="slow", size="2Gi"))).reasons)
+
+
+def test_an_added_claim_template_replaces_pods_in_turn(site):
+    site.deploy(service("db"), stateful_set(replicas=3))
+    with traffic(site) as seen:
+        change = only(site.deploy(service("db"), stateful_set(replicas=3, claims=("data", "logs"))))
+    assert (change.pods_replaced, change.data_loss, seen["fewest"]) == (3, False, 2)
+    assert all("logs" in {volume["name"] for volume in pod.body["spec"]["volumes"]} for pod in site.pods().values())
+
+
+def test_leftovers_from_a_different_source_are_an_error_that_names_them(site):
+    key = only(site.deploy(deployment())).key
+    marks = {"labels": {handover.LABEL: handover.mark(key)}, "annotations": {handover.SOURCE: "another-uid"}}
+    site.by_hand("create", workload("ReplicaSet", "stray", replicas=0, **marks))
+    assert "ReplicaSet/" in said(site.propose(deployment(select=NEW)).errors)
+
+
+KILLED_AT = """
+import os, signal, sys, threading
+from reconciler.cli import main
+from reconciler.cluster.client import Client
+
+remaining, request, lock = int(sys.argv.pop(1)), Client.request, threading.Lock()
+
+def dying(self, method, *args, **options):
+    global remaining
+    answer = request(self, method, *args, **options)
+    with lock:
+        remaining -= bool(self.guard and method != "GET")
+        if not remaining:
+            os.kill(os.getpid(), signal.SIGKILL)
+    return answer
+
+Client.request = dying
+main()
+"""
+
+
+def forms(scenario, number):
+    """The app after `number` changes, and how many pods must serve throughout."""
+    labels = {"app": f"v{number}"}
+    return {
+        "deploy": lambda: (
+            [
+                service(),
+                job(image=f"m:{number}", annotations=wave(-1)),
+                config(f"c{number}"),
+                deployment(image=f"web:{number}", replicas=2),
+            ],
+            2,
+        ),
+        "Deployment": lambda: (
+            [service(select=labels), deployment(select=labels, replicas=1, revisionHistoryLimit=0), hpa()],
+            2,
+        ),
+        "rename": lambda: ([service(select=labels), deployment(f"v{number}", replicas=1), hpa(f"v{number}")], 2),
+        "StatefulSet": lambda: (
+            [
+                service(select=labels),
+                stateful_set(select=labels, persistentVolumeClaimRetentionPolicy={"whenDeleted": "Delete"}),
+            ],
+            1,
+        ),
+        "ReplicationController": lambda: (
+            [service(), workload("ReplicationController", image=f"web:{number}", replicas=2)],
+            2,
+        ),
+    }[scenario]()
+
+
+@pytest.mark.parametrize("scenario", ["deploy", "Deployment", "rename", "StatefulSet", "ReplicationController"])
+def test_a_sync_killed_after_any_write_converges_with_no_orphan_and_no_lost_capacity(site, scenario):
+    site.deploy(*forms(scenario, 0)[0])
+    if scenario in ("Deployment", "rename"):
+        site.kubectl("scale", "deploy", "--all", "--replicas=2")
+        eventually(lambda: site.ready() == 2)
+    claims = site.kubectl("get", "pvc", "-o", "jsonpath={.items[*].metadata.uid}").split()
+    for writes in itertools.count(1):
+        manifests, floor = forms(scenario, writes)
+        site.commit(*manifests)
+        with traffic(site) as seen:
+            command = [sys.executable, "-c", KILLED_AT, str(writes), *site.command("sync", "--no-status-commit")[1:]]
+            first = subprocess.run(command, cwd=site.folder, capture_output=True, text=True, timeout=120)
+            assert first.returncode in (0, -signal.SIGKILL), first.stdout + first.stderr
+            site.client.delete(LEASES, site.client.get(LEASES, "reconciler-system", f"reconciler.{site.name}.deploy"))
+            outcome = site.sync(timeout=30)
+            assert outcome.result == "synced", (writes, outcome)
+            assert_tidy(site, 2)
+        assert seen["fewest"] >= floor, writes
+        listed = json.loads(site.kubectl("get", "deploy,sts,rc,cm,svc,job,hpa", "-l", "reconciler/app", "-o", "json"))
+        assert len(listed["items"]) == len(manifests), writes
+        assert site.kubectl("get", "pvc", "-o", "jsonpath={.items[*].metadata.uid}").split() == claims
+        if first.returncode == 0:
+            break
+    assert writes > 5
