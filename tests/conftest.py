@@ -4,7 +4,6 @@ import os
 import subprocess
 import tempfile
 import threading
-import time
 import uuid
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -12,11 +11,16 @@ from typing import NamedTuple
 
 import pytest
 
+from reconciler.caches import cache_folder
+from reconciler.cluster.client import Client
+from reconciler.cluster.connect import Connection
+from reconciler.cluster.resources import NAMESPACES
+from reconciler.model.objects import Resource
 from reconciler.sandbox import Sandbox
-from reconciler.sandbox.programs import KUBERNETES, SandboxError, folder, install
+from reconciler.sandbox.programs import KUBERNETES, SandboxError, install
 
 pytest.register_assert_rewrite("tests.harness")
-from tests.harness import Site  # noqa: E402
+from tests.harness import Site, eventually  # noqa: E402
 
 PROGRAMS = (
     f"kubernetes-client={KUBERNETES}",
@@ -66,8 +70,8 @@ DOWNLOADS = pytest.StashKey[Path]()
 def use_cache(patch, cache, downloads):
     """An empty cache, but for the downloaded programs."""
     patch.setenv("XDG_CACHE_HOME", str(cache))
-    folder().parent.mkdir(mode=0o700, parents=True)
-    folder().symlink_to(downloads)
+    (programs := cache_folder("programs")).rmdir()
+    programs.symlink_to(downloads)
 
 
 def pytest_configure(config):
@@ -77,9 +81,7 @@ def pytest_configure(config):
     patch = cleanup.enter_context(pytest.MonkeyPatch.context())
     home = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="reconciler-tests-")))
 
-    downloads = config.stash[DOWNLOADS] = folder().resolve()
-    downloads.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    downloads.mkdir(mode=0o700, exist_ok=True)
+    downloads = config.stash[DOWNLOADS] = cache_folder("programs").resolve()
 
     for name in list(os.environ):
         if name.startswith(PERSONAL) and not name.startswith(KEPT):
@@ -138,16 +140,20 @@ def kubectl(sandbox, programs):
     return run
 
 
+@pytest.fixture(scope="session")
+def admin(sandbox):
+    client = Client(Connection(sandbox.kubeconfig))
+    yield client
+    client.connection.pool.clear()
+
+
 @pytest.fixture
-def namespace(kubectl):
+def namespace(admin):
     name = f"test-{uuid.uuid4().hex[:10]}"
-    kubectl("create", "namespace", name)
-    deadline = time.monotonic() + 60
-    while not kubectl("get", "--raw", f"/api/v1/namespaces/{name}/serviceaccounts/default", check=False):
-        assert time.monotonic() < deadline, f"namespace {name} got no default ServiceAccount"
-        time.sleep(0.05)
+    created = admin.create(NAMESPACES, {"metadata": {"name": name}})
+    eventually(lambda: admin.get(Resource("v1", "ServiceAccount", "serviceaccounts", True), name, "default"))
     yield name
-    kubectl("delete", "namespace", name, "--wait=false", "--ignore-not-found")
+    admin.delete(NAMESPACES, created)
 
 
 @pytest.fixture

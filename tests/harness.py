@@ -11,10 +11,26 @@ import yaml
 import reconciler
 from reconciler.cluster.client import Client, Query
 from reconciler.cluster.connect import Connection
+from reconciler.cluster.discovery import discover
 from reconciler.cluster.resources import PODS
 from reconciler.planning.scene import is_ready, running
 
 PROGRAM = str(Path(sys.executable).with_name("reconciler"))
+_RESOURCES = {}
+_SHORT = {
+    "cm": "ConfigMap",
+    "crd": "CustomResourceDefinition",
+    "deploy": "Deployment",
+    "ds": "DaemonSet",
+    "hpa": "HorizontalPodAutoscaler",
+    "ns": "Namespace",
+    "pvc": "PersistentVolumeClaim",
+    "quota": "ResourceQuota",
+    "rs": "ReplicaSet",
+    "sa": "ServiceAccount",
+    "sts": "StatefulSet",
+    "svc": "Service",
+}
 
 
 def eventually(condition, seconds=60):
@@ -124,9 +140,26 @@ class Site:
 
     def get(self, what):
         """The live object, or None."""
-        return json.loads(
-            self.kubectl("get", what, "--ignore-not-found", "--show-managed-fields", "-o", "json") or "null"
-        )
+        kind, name = what.split("/")
+        served = discover(self.client).preferred.items() if _SHORT.get(kind, kind) not in _RESOURCES else ()
+        for (group, _), resource in served:
+            _RESOURCES.update(
+                dict.fromkeys([resource.kind.lower(), resource.kind, f"{resource.plural}.{group}"], resource)
+            )
+        live = self.client.get(_RESOURCES[_SHORT.get(kind, kind)], self.namespace, name)
+        return live and json.loads(live.raw)
+
+    def account(self, *rules):
+        """A kubeconfig for a ServiceAccount with these rules, in this namespace only."""
+        head = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": "limited"}}
+        subject = {"kind": "ServiceAccount", "name": "default", "namespace": self.namespace}
+        reference = {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": "limited"}
+        binding = head | {"kind": "RoleBinding", "roleRef": reference, "subjects": [subject]}
+        self.by_hand("apply", head | {"kind": "Role", "rules": list(rules)}, binding)
+        settings = yaml.safe_load(Path(self.kubeconfig).read_text())
+        settings["users"][0]["user"] = {"token": self.kubectl("create", "token", "default").strip()}
+        (path := self.folder.with_name("limited-kubeconfig")).write_text(json.dumps(settings))
+        return path
 
     def pods(self, labels=""):
         return {pod.uid: pod for pod in running(self.client.find(Query(PODS, self.namespace, labels)))}

@@ -11,6 +11,7 @@ from reconciler.cluster.transport import ApiError
 from reconciler.model import paths
 from reconciler.model.objects import Json, Live, Resource
 from reconciler.model.plan import Intent, Prediction, Removal
+from reconciler.model.quantity import quantity
 from reconciler.planning import fields, ownership, redaction, storage
 from reconciler.planning.request import ONLY_IF_ABSENT, carry_over, request
 
@@ -160,8 +161,8 @@ def _refused_update(client: Client, intent: Intent, live: Live, body: Json, erro
     client.patch(resource, intent.key, touch, dry_run=True)
     _dry_delete(client, resource, live)
     _probe(client, intent, live)
-    named = sorted({cause["field"] for cause in error.causes if cause.get("field") not in (None, "", "<nil>")})
-    why = f"{', '.join(named[:3])} cannot change" if named else "it cannot change like this"
+    named = sorted({cause["field"] for cause in error.causes if cause.get("field") not in (None, "", "<nil>", "spec")})
+    why = f"{', '.join(named[:3])} cannot change" if named else "it cannot be changed in this way"
     return Prediction(intent, "recreate", _as_new(client, intent, live), refusal=why)
 
 
@@ -170,7 +171,9 @@ def _clear_leftovers(whole: Json, manifest: Json, field: str) -> None:
     with suppress(ValueError):
         parent = paths.parse(field)[:-1]
         by_name = tuple(
-            paths.Item("name", name) if isinstance(step, int) and (name := paths.get(whole, (*parent[: at + 1], "name"))) else step
+            paths.Item("name", name)
+            if isinstance(step, int) and (name := paths.get(whole, (*parent[: at + 1], "name")))
+            else step
             for at, step in enumerate(parent)
         )
         if len(parent) > 1 and isinstance(wanted := paths.get(manifest, by_name), dict):
@@ -198,7 +201,7 @@ def _probe(client: Client, intent: Intent, live: Live | None, *, carried: bool =
         client.create(intent.desired.resource, body, dry_run=True)
     except ApiError as error:
         # The old object's share of a quota is returned when it goes, which is enough unless the new one is larger.
-        sizes = [storage.quantity(paths.get(side, storage.SIZE)) for side in (body, live.body if live else body)]
+        sizes = [quantity(paths.get(side, storage.SIZE)) for side in (body, live.body if live else body)]
         if error.code != 409 and not ("exceeded quota" in str(error) and sizes[0] <= sizes[1]):
             raise
 

@@ -6,6 +6,7 @@ from reconciler.model.outcome import Problem
 from reconciler.model.paths import get
 from reconciler.model.plan import Plan, Step
 from reconciler.model.policy import Ignore, Policy
+from reconciler.model.quantity import quantity
 from reconciler.planning import replicas, storage
 from reconciler.planning.desired import DEFINITION
 from reconciler.planning.scene import CLAIM
@@ -31,7 +32,7 @@ def _irreversible(step: Step) -> str:
         return ""
     if step.key.group_kind == DEFINITION:
         return "a CRD is never downgraded"
-    sizes = [storage.quantity(get(body, storage.SIZE)) for body in (intent.live.body, step.prediction.after)]
+    sizes = [quantity(get(body, storage.SIZE)) for body in (intent.live.body, step.prediction.after)]
     return "a claim is never shrunk" if step.key.group_kind == CLAIM and sizes[1] < sizes[0] else ""
 
 

@@ -2,25 +2,17 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from decimal import Decimal
 
 from reconciler.model.objects import Json, Key, Live
 from reconciler.model.paths import get
 from reconciler.model.plan import Desired, Growth
 from reconciler.model.policy import Kind
+from reconciler.model.quantity import quantity
 from reconciler.planning import replicas, selectors
 from reconciler.planning.finding import Edit, Finding
 from reconciler.planning.scene import CLAIM, STATEFUL_SET, STORAGE_CLASS, Scene, plural, some
 
 SIZE = "spec.resources.requests.storage"
-_UNITS: dict[str, int | Decimal] = {"": 1, "m": Decimal("0.001")}
-_UNITS |= {unit: 1000**power for power, unit in enumerate("kMGTPE", 1)}
-_UNITS |= {f"{unit}i": 1024**power for power, unit in enumerate("KMGTPE", 1)}
-
-
-def quantity(text: object) -> Decimal:
-    found = re.fullmatch(r"\+?([0-9]*\.?[0-9]+(?:[eE][0-9]{1,2})?)([A-Za-z]*)", str(text))
-    return Decimal(found[1]) * _UNITS.get(found[2], 0) if found else Decimal(0)
 
 
 def template_names(body: Json) -> set[str]:

@@ -8,6 +8,7 @@ import re
 import shutil
 from pathlib import Path
 
+from reconciler.caches import cache_folder
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.objects import digest
 
@@ -22,11 +23,6 @@ class SandboxError(ReconcilerError):
     """The sandbox's programs cannot be installed or started."""
 
 
-def folder() -> Path:
-    """Where installed programs are kept."""
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "reconciler" / "programs"
-
-
 def install(*packages: str) -> Path:
     """The folder that holds the programs of these conda-forge packages, each written `name` or `name=version`.
 
@@ -34,19 +30,17 @@ def install(*packages: str) -> Path:
     the system's own once the folder is on PATH.
     """
     wanted = sorted(set(packages))
-    prefix = folder() / digest(" ".join(wanted).encode())
-    if prefix.is_dir():
-        return prefix / "bin"
     try:
-        folder().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        folder().mkdir(mode=0o700, exist_ok=True)
+        prefix = cache_folder("programs") / digest(" ".join(wanted).encode())
+        if prefix.is_dir():
+            return prefix / "bin"
         with prefix.with_suffix(".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not prefix.is_dir():
                 _install_whole(wanted, prefix)
     except OSError as error:
         raise SandboxError(
-            f"Cannot install programs in {folder()}: {error.strerror}. Point XDG_CACHE_HOME at a writable folder."
+            f"Cannot install programs in {error.filename}: {error.strerror}. Point XDG_CACHE_HOME at a writable folder."
         ) from error
     return prefix / "bin"
 

@@ -1,10 +1,9 @@
 """The sandbox's storage classes, and the provisioner behind them."""
 
-from kubernetes.utils.quantity import parse_quantity
-
 from reconciler.cluster.client import Client
 from reconciler.cluster.resources import CLAIMS, NODES, STORAGE_CLASSES, VOLUMES
 from reconciler.model.objects import Json, Key, Live
+from reconciler.model.quantity import quantity
 from reconciler.sandbox.nodes import ZONE
 
 PROVISIONER = "sandbox.reconciler"
@@ -68,7 +67,7 @@ def _provision(client: Client, claim: Live) -> None:
 
 def _expand(client: Client, claim: Live) -> None:
     size = claim.body["spec"]["resources"]["requests"]["storage"]
-    if parse_quantity(size) > parse_quantity(claim.body["status"]["capacity"]["storage"]):
+    if quantity(size) > quantity(claim.body["status"]["capacity"]["storage"]):
         capacity = {"capacity": {"storage": size}}
         volume = Key("", VOLUMES.kind, "", claim.body["spec"]["volumeName"])
         client.patch(VOLUMES, volume, {"spec": capacity}, manager="sandbox")

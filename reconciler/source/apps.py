@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 
 import msgspec
@@ -163,21 +164,13 @@ def _time_zone(text: str) -> None:
 
 
 def _cron(text: str) -> None:
-    from apscheduler.triggers.cron import CronTrigger
+    from datetime import datetime
 
-    try:
-        minute, hour, day, month, weekday = text.split()
-        CronTrigger(minute=minute, hour=hour, day=day, month=month, timezone="UTC")
-        # APScheduler numbers the days from Monday and has no 7, so they are checked as hours of the same range.
-        days = re.sub("sun|mon|tue|wed|thu|fri|sat", _weekday, re.sub("-sun", "-7", weekday.lower()))
-        CronTrigger(hour=days, timezone="UTC")
-        if any(int(number) > 7 for number in re.findall("[0-9]+", days)):
-            raise ValueError
-    except ValueError:
-        raise ValueError(
-            f"{text!r} is not a cron expression. Give minute, hour, day, month and weekday, as in '0 9 * * mon-fri'."
-        ) from None
+    from cronsim import CronSim, CronSimError
 
-
-def _weekday(name: re.Match[str]) -> str:
-    return str(["sun", "mon", "tue", "wed", "thu", "fri", "sat"].index(name[0]))
+    with suppress(CronSimError):
+        if len(text.split()) == 5 and CronSim(text, datetime.min):
+            return
+    raise ValueError(
+        f"{text!r} is not a cron expression. Give minute, hour, day, month and weekday, as in '0 9 * * mon-fri'."
+    )

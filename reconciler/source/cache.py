@@ -12,6 +12,7 @@ from typing import Generic, TypeVar
 
 import msgspec
 
+from reconciler.caches import cache_folder
 from reconciler.model.objects import canonical, digest
 from reconciler.source.limits import MIB
 
@@ -23,14 +24,6 @@ _DISK_FILES = 5000
 log = logging.getLogger(__name__)
 
 
-def folder(name: str) -> Path:
-    root = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")).absolute() / "reconciler"
-    (root / name).mkdir(mode=0o700, parents=True, exist_ok=True)
-    if root.stat().st_mode & 0o077:
-        root.chmod(0o700)
-    return root / name
-
-
 @cache
 def _code() -> str:
     """Part of every key, so that one version of this package never trusts what another one parsed."""
@@ -40,7 +33,7 @@ def _code() -> str:
 
 
 def _file(key: object) -> Path:
-    return folder("results") / digest(canonical([_code(), key]))
+    return cache_folder("results") / digest(canonical([_code(), key]))
 
 
 def load(key: object, shape: type[T]) -> T | None:

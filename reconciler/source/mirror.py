@@ -12,9 +12,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
+from reconciler.caches import cache_folder
 from reconciler.model.errors import SourceError
 from reconciler.model.objects import digest
-from reconciler.source import cache, limits
+from reconciler.source import limits
 from reconciler.source.git import Git, GitFailed, decode, spellings
 from reconciler.source.remote import Remote
 
@@ -32,7 +33,7 @@ log = logging.getLogger(__name__)
 class Mirror(Git):
     def __init__(self, remote: Remote) -> None:
         try:
-            folder = cache.folder("mirrors") / digest(os.fsencode(remote.url))
+            folder = cache_folder("mirrors") / digest(os.fsencode(remote.url))
         except OSError as error:
             raise SourceError(
                 f"Cannot make the cache {error.filename}: {error.strerror}. Point XDG_CACHE_HOME at a writable folder."
@@ -154,7 +155,7 @@ class Mirror(Git):
                 yield
                 return
             try:
-                with (cache.folder("mirrors") / f"{self.folder.name}.lock").open("w") as file:
+                with (cache_folder("mirrors") / f"{self.folder.name}.lock").open("w") as file:
                     self._wait_for(file.fileno())
                     self._held = True
                     yield

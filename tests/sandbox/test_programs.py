@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from reconciler.sandbox.programs import SandboxError, folder, install, locate
+from reconciler.caches import cache_folder
+from reconciler.sandbox.programs import SandboxError, install, locate
 
 INSTALL = "from reconciler.sandbox.programs import install; print(install('age=1.3.1'))"
 INTERRUPTED = f"""
@@ -29,8 +30,8 @@ def test_installs_survive_interruption_and_each_other_and_then_need_no_download(
     installed = install("age=1.3.1")
     assert answers == {str(installed)}
     assert "AGE-SECRET-KEY" in subprocess.check_output([installed / "age-keygen"], text=True)
-    assert [path for path in folder().iterdir() if path.is_dir()] == [installed.parent]
-    assert stat.S_IMODE(folder().parent.stat().st_mode) == 0o700
+    assert [path for path in cache_folder("programs").iterdir() if path.is_dir()] == [installed.parent]
+    assert stat.S_IMODE(cache_folder("programs").parent.stat().st_mode) == 0o700
 
 
 def test_a_missing_extra_names_the_command_that_installs_it(nothing_installed, monkeypatch):

@@ -1,3 +1,4 @@
+from reconciler.caches import cache_folder
 from reconciler.source import cache
 
 
@@ -16,5 +17,5 @@ def test_the_disk_cache_stays_bounded(monkeypatch):
     monkeypatch.setattr(cache, "_DISK_FILES", 10)
     for number in range(600):
         cache.store(number, number)
-    assert len(list(cache.folder("results").iterdir())) < 400
+    assert len(list(cache_folder("results").iterdir())) < 400
     assert cache.load(599, int) == 599

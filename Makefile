@@ -1,0 +1,26 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: demo test lint test-browser test-faults bench
+
+demo: $(READY)
+	$(BIN)/reconciler demo
+
+test: lint
+	$(BIN)/pytest -q -n 4 --dist loadgroup --ignore tests/browser
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Needs chromium on PATH.
+test-browser: $(READY)
+	$(BIN)/pytest -q tests/browser
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[sandbox,dev]'
+	touch $@

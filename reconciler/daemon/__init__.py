@@ -1,0 +1,1 @@
+"""`reconciler run`: the service that deploys pushes, repairs drift and reports on pull requests."""

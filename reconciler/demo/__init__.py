@@ -1,0 +1,1 @@
+"""A guided tour: real commits through the real code, on a sandbox."""

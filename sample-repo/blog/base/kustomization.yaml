@@ -1,0 +1,4 @@
+resources: [blog.yaml]
+configMapGenerator:
+  - name: blog
+    literals: [TITLE=Shop news]

@@ -1,0 +1,1 @@
+image: redis:7.4
