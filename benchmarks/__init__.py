@@ -1,0 +1,1 @@
+"""Benchmarks on the sandbox. `docs/performance.md` gives the method."""
