@@ -8,7 +8,8 @@ from reconciler.model.plan import Prediction
 from reconciler.planning.desired import definition_key
 
 _CURES = (
-    (r"attempting to grant RBAC permissions|roles\.rbac\.authorization\.k8s\.io .* not found", ("Role", "ClusterRole")),
+    # For a binding to a missing role, the server says that the binding is not found.
+    (r"attempting to grant RBAC permissions|\.rbac\.authorization\.k8s\.io .* not found", ("Role", "ClusterRole")),
     (r"attempting to grant RBAC permissions|is forbidden: User ", ("RoleBinding", "ClusterRoleBinding")),
     (r"serviceaccount .* not found", ("ServiceAccount",)),
     (r"exceeded quota|failed quota|status unknown for quota", ("ResourceQuota", "LimitRange")),

@@ -128,6 +128,8 @@ def _long_running(edit: Edit, scene: Scene) -> list[Live]:
     if edit.kind.rollout == "statefulset":
         stopped = _renumbered(edit)
     edit.evict = _outlasting_scaling(edit, ours)
+    if edit.evict and edit.kind.rollout == "hand-over":
+        edit.evict = ours  # Its controller chooses which of them scaling removes.
     if edit.evict and on_delete(edit.after):
         edit.risk("eviction", "Kubernetes would leave these pods as they are, so sync evicts them, one at a time")
     gone = {pod.uid for pod in stopped}

@@ -173,4 +173,5 @@ def _cron(text: str) -> None:
             return
     raise ValueError(
         f"{text!r} is not a cron expression. Give minute, hour, day, month and weekday, as in '0 9 * * mon-fri'."
+        + " At the end of a range, write Sunday as 7." * ("-sun" in text.lower())
     )

@@ -38,9 +38,8 @@ def test_the_sample_deploys_and_its_random_password_is_not_rotated(site, program
 
 
 def test_helm_hooks_become_waves_and_the_chart_sees_the_real_cluster(site, programs):
-    capabilities = '{apiVersion: v1, kind: ConfigMap, metadata: {name: seen}, data: {v: "{{ .Capabilities.KubeVersion.Version }}"}}'
     files = CHART | {
-        "templates/seen.yaml": capabilities,
+        "templates/seen.yaml": [config("seen", v="{{ .Capabilities.KubeVersion.Version }}")],
         "templates/test.yaml": [job("smoke", annotations={"helm.sh/hook": "test"})],
         "templates/migrate.yaml": [job(image="m:crash", annotations={"helm.sh/hook": "pre-install,pre-upgrade"})],
     }

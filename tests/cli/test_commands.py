@@ -38,7 +38,7 @@ def test_plan_and_sync_follow_the_json_contract(site):
     expected |= {"pods_replaced": 3, "data_loss": False, "held": False, "file": "app.yaml", "line": 1}
     assert expected.items() <= change.items() and change["reasons"]
     assert change["diff"] == [
-        {"path": "spec.template.spec.containers[name=main].image", "old": "web:1", "new": "web:2"}
+        {"path": "spec.template.spec.containers[name=main].image", "old": "web:1", "new": "web:2", "manager": ""}
     ]
 
     site.commit(deployment(image="web:2"))

@@ -17,7 +17,7 @@ apps:
   - name: web
     path: ./apps/web/
     depends_on: [db]
-    schedule: "*/5 9-17 * * mon-sun"
+    schedule: "*/5 9-17 * * mon-sat"
     timezone: Europe/Paris
     windows:
       - {kind: deny, start: "0 18 * * 5,7", duration: 1h30m}
