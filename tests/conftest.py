@@ -19,8 +19,11 @@ from reconciler.model.objects import Resource
 from reconciler.sandbox import Sandbox
 from reconciler.sandbox.programs import KUBERNETES, SandboxError, install
 
-pytest.register_assert_rewrite("tests.harness")
+pytest.register_assert_rewrite("tests.harness", "tests.running")
+from tests.gitea import Gitea  # noqa: E402
 from tests.harness import Site, eventually  # noqa: E402
+from tests.proxy import Proxy  # noqa: E402
+from tests.running import Daemon, Remote  # noqa: E402
 
 PROGRAMS = (
     f"kubernetes-client={KUBERNETES}",
@@ -160,6 +163,50 @@ def namespace(admin):
 def site(tmp_path, sandbox, namespace, kubectl):
     with closing(Site(tmp_path / "repo", sandbox.kubeconfig, namespace, kubectl)) as made:
         yield made
+
+
+@pytest.fixture
+def remote(site):
+    return Remote(site)
+
+
+@pytest.fixture
+def proxy(sandbox, tmp_path):
+    with Proxy(sandbox.kubeconfig, tmp_path) as running:
+        yield running
+
+
+@pytest.fixture
+def start(site, tmp_path):
+    """Starts a daemon on a repository, with its state in the site's namespace. `app=False` reads reconciler.yaml."""
+    site.state_namespace = site.namespace
+    with ExitStack() as stack:
+
+        def run(url, *arguments, app=True, kubeconfig=None, **options):
+            selection = ["--app", site.name] if app else []
+            cluster = ["--kubeconfig", kubeconfig or site.kubeconfig, "--state-namespace", site.state_namespace]
+            return stack.enter_context(
+                Daemon(tmp_path, url, "-n", site.namespace, *selection, *cluster, *arguments, **options)
+            )
+
+        yield run
+
+
+@pytest.fixture(scope="session")
+def gitea(programs, tmp_path_factory):
+    """It takes seconds to start, so its tests carry `xdist_group("gitea")` to stay on one worker."""
+    with Gitea(tmp_path_factory.mktemp("gitea")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def bot(gitea):
+    return gitea.user("bot")
+
+
+@pytest.fixture(scope="session")
+def visitor(gitea):
+    return gitea.user("visitor")
 
 
 def pytest_addoption(parser):

@@ -12,7 +12,9 @@ import reconciler
 from reconciler.cluster.client import Client, Query
 from reconciler.cluster.connect import Connection
 from reconciler.cluster.discovery import discover
+from reconciler.cluster.reader import Reader
 from reconciler.cluster.resources import PODS
+from reconciler.cluster.state import Store
 from reconciler.planning.scene import is_ready, running
 
 PROGRAM = str(Path(sys.executable).with_name("reconciler"))
@@ -57,7 +59,7 @@ class Site:
 
     def __init__(self, folder, kubeconfig, namespace, kubectl=None):
         self.folder, self.kubeconfig, self.namespace, self._kubectl = folder, kubeconfig, namespace, kubectl
-        self.name = namespace
+        self.name, self.state_namespace = namespace, "reconciler-system"
         self.client = Client(Connection(kubeconfig))
         folder.mkdir(exist_ok=True)
         self.git("init", "-q")
@@ -89,9 +91,9 @@ class Site:
         self.git("commit", "-q", "--allow-empty", "-m", message)
         return self.git("rev-parse", "HEAD")
 
-    def project(self, kubeconfig=None, state_namespace="reconciler-system", **selection):
+    def project(self, kubeconfig=None, state_namespace=None, **selection):
         selection = {"app": self.name, "namespace": self.namespace} | selection
-        clusters = reconciler.Clusters(kubeconfig or self.kubeconfig, state_namespace)
+        clusters = reconciler.Clusters(kubeconfig or self.kubeconfig, state_namespace or self.state_namespace)
         return reconciler.Project(self.folder, clusters=clusters, **selection)
 
     def plan(self, **options):
@@ -117,12 +119,17 @@ class Site:
         for outcome in (self.plan(), self.plan(full=True)):
             assert (outcome.changes, outcome.errors) == ((), ())
 
-    def record(self):
-        with reconciler.Clusters(self.kubeconfig) as clusters:
-            return reconciler.status(clusters, self.name)
+    def record(self, app=None):
+        """Empty before the first deploy."""
+        return Store(Reader(self.client), self.state_namespace, app or self.name).record
+
+    def image(self, name="web"):
+        live = self.get(f"deploy/{name}")
+        return live and live["spec"]["template"]["spec"]["containers"][0]["image"]
 
     def command(self, verb, *args):
         selection = ["--namespace", self.namespace] if verb in ("plan", "sync", "validate", "run") else []
+        selection += ["--state-namespace", self.state_namespace] if verb != "validate" else []
         return [PROGRAM, verb, "--app", self.name, "--kubeconfig", str(self.kubeconfig), *selection, *args]
 
     def run(self, verb, *args):

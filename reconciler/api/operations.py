@@ -4,6 +4,7 @@ from collections.abc import Callable, Set
 from dataclasses import dataclass, field
 from dataclasses import replace as with_fields
 from datetime import UTC, datetime
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -20,6 +21,7 @@ from reconciler.observe import survey
 from reconciler.observe.target import Mode, Target
 from reconciler.planning import binding
 from reconciler.planning.gate import Approval
+from reconciler.source.refusal import problems_of
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ def _contained(app: App, revision: Revision, work: Callable[[], Outcome]) -> Out
     try:
         return work()
     except ReconcilerError as error:
-        return failure(app, revision.snapshot.revision, str(error))
+        return Outcome(app.name, revision.snapshot.revision, "failed", errors=problems_of(error))
 
 
 def _bound(target: Target, record: Record, options: Options) -> Target:
@@ -116,14 +118,26 @@ def sync(revision: Revision, app: App, options: Options) -> Outcome:
 def repair(revision: Revision, app: App, options: Options) -> Outcome:
     """Undo drift, toward the revision last applied. It deletes nothing, and skips what is held or invalid."""
 
-    def target(record: Record) -> Target:
-        if record.suspended or not record.applied:
-            raise ReconcilerError(f"app {app.name} is {'suspended' if record.suspended else 'not deployed yet'}")
-        return _bound(_at(revision, app, record.applied, record, "restore"), record, options)
+    order = _order(revision, app, "repair", partial(_last_applied, revision, app, options), options)
+    return _contained(app, revision, lambda: deploy(revision.readers(app.context), order))
 
-    return _contained(
-        app, revision, lambda: deploy(revision.readers(app.context), _order(revision, app, "repair", target, options))
-    )
+
+def drift(revision: Revision, app: App, options: Options) -> Outcome:
+    """What a repair would do."""
+
+    def work() -> Outcome:
+        reader = revision.readers(app.context)
+        state = Store(reader, revision.state_namespace, app.name).state()
+        target = _last_applied(revision, app, options, state.record)
+        return survey.plan(reader, target, state, revision.state_namespace).outcome
+
+    return _contained(app, revision, work)
+
+
+def _last_applied(revision: Revision, app: App, options: Options, record: Record) -> Target:
+    if record.suspended or not record.applied:
+        raise ReconcilerError(f"app {app.name} is {'suspended' if record.suspended else 'not deployed yet'}")
+    return _bound(_at(revision, app, record.applied, record, "restore"), record, options)
 
 
 def rollback(revision: Revision, app: App, to: str, options: Options) -> Outcome:

@@ -11,7 +11,7 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from reconciler.api import operations, records
+from reconciler.api import operations, records, status_branch
 from reconciler.api.clusters import Clusters, Readers
 from reconciler.api.operations import Options
 from reconciler.api.revision import Revision, Selection
@@ -121,7 +121,7 @@ class Project:
             if self.repository.differs(snapshot, apps[0].path if len(apps) == 1 else "."):
                 log.warning("The working tree differs from %s. Only that commit is deployed.", snapshot.revision[:12])
             outcomes = _in_order(apps, snapshot.revision, options, lambda app, o: operations.sync(revision, app, o))
-        return self.commit_status(outcomes) if status_commit else outcomes
+        return self._with_status_commit(outcomes) if status_commit else outcomes
 
     def rollback(
         self,
@@ -138,7 +138,7 @@ class Project:
         options = Options(self._approvals(approve), wait, timeout)
         with self.revision(self.repository.snapshot(self.selection.ref), writing=True) as revision:
             outcome = operations.rollback(revision, revision.apps.selected[0], to, options)
-        return self.commit_status([outcome])[0] if status_commit else outcome
+        return self._with_status_commit([outcome])[0] if status_commit else outcome
 
     def revision(self, snapshot: Snapshot, *, settings: Snapshot | None = None, writing: bool = False) -> Revision:
         """`settings` is where the configuration and policies come from, if not from `snapshot` itself."""
@@ -146,24 +146,13 @@ class Project:
         readers = Readers(self.clusters, apps=len(apps.selected), writing=writing)
         return Revision(self.repository, self.selection, snapshot, readers, settings)
 
-    def commit_status(self, outcomes: Sequence[Outcome]) -> list[Outcome]:
-        """Commit the new outcomes to the status branch. A failure to do so is a warning in each."""
-        from reconciler.report.status import BRANCH, status_files, status_message
-
-        # A sync that never got as far as a plan says nothing about the revision.
-        judged = [o for o in outcomes if o.applied or o.changes or all(e.key or e.file for e in o.errors)]
-        messages = [status_message(o) for o in [o for o in judged if o.changes or o.errors] or judged]
-
-        def files(read: Callable[[str], bytes | None]) -> dict[str, bytes] | None:
-            return {path: data for o in judged for path, data in (status_files(o, read) or {}).items()} or None
-
+    def _with_status_commit(self, outcomes: list[Outcome]) -> list[Outcome]:
         try:
-            if judged:
-                self.repository.append(BRANCH, messages[0] if len(messages) == 1 else _several(messages), files)
+            status_branch.commit(self.repository, outcomes)
         except ReconcilerError as error:
             warning = Problem(f"the status commit was not made: {error}")
             return [replace(outcome, warnings=(*outcome.warnings, warning)) for outcome in outcomes]
-        return list(outcomes)
+        return outcomes
 
     def _as_it_stands(self) -> Snapshot:
         ref = self.selection.ref
@@ -173,11 +162,6 @@ class Project:
         if (approvals := gate.from_flags(list(subjects))) and not self.selection.app:
             raise UsageError("An approval is for one app. Name it with --app NAME.")
         return approvals
-
-
-def _several(messages: list[str]) -> str:
-    subjects = "\n".join(message.partition("\n")[0] for message in messages)
-    return f"Status of {len(messages)} apps\n\n{subjects}\n"
 
 
 def _in_order(
@@ -195,7 +179,7 @@ def _in_order(
 
     def run(app: App) -> Outcome:
         for name in app.depends_on:
-            if not deployed(results[name].result()):
+            if not results[name].result().deployed:
                 return operations.failure(app, revision, f"not deployed, because it depends on {name}, which was not")
         # What others depend on has to be healthy before they start.
         needed = any(app.name in other.depends_on for other in apps)
@@ -209,9 +193,3 @@ def _in_order(
     finally:
         cancelled.set()
         pool.shutdown(cancel_futures=True)
-
-
-def deployed(outcome: Outcome) -> bool:
-    """Whether the revision is live, held deletes aside."""
-    only_deletes = all(change.action == "delete" for change in outcome.changes if change.held)
-    return outcome.result == "synced" or (outcome.result == "held" and only_deletes)

@@ -11,6 +11,7 @@ from reconciler.cluster.resources import SECRETS
 from reconciler.cluster.state import STATE_LABEL, StateChanged, Store, refused
 from reconciler.cluster.transport import ApiError
 from reconciler.deploy.sync import deploy_lease
+from reconciler.model.app import App
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.record import Record
 
@@ -32,6 +33,11 @@ def _store(clusters: Clusters, app: str, context: str | None) -> Store:
 def status(clusters: Clusters, app: str, context: str | None = None) -> Record:
     """The app's revisions, pending deploy and history."""
     return _store(clusters, app, context).record
+
+
+def watched(clusters: Clusters, app: App) -> Record:
+    """As far as the watch has seen. An app that was never deployed has an empty one."""
+    return Store(clusters.reader(app.context), clusters.state_namespace, app.name).record
 
 
 def suspend(clusters: Clusters, app: str, context: str | None = None) -> Record:

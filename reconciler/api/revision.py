@@ -128,3 +128,8 @@ class Revision:
             return len({self.readers(one.context).client.connection.host for one in (app, other)}) == 1
         except ReconcilerError:
             return False
+
+
+def touched(before: Revision, after: Revision, app: App) -> bool:
+    old, new = before.rendered(app), after.rendered(app)
+    return (old.digest, old.errors) != (new.digest, new.errors)

@@ -1,4 +1,4 @@
-"""When an app's deploy windows allow a deploy."""
+"""When an app's schedule and deploy windows allow a deploy."""
 
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -10,11 +10,23 @@ _HORIZON = timedelta(days=366)
 _STEPS = 2000
 
 
-def _next_start(window: Window, after: datetime) -> datetime:
+def _next(cron: str, timezone: str, after: datetime) -> datetime:
     from cronsim import CronSim
 
-    found = next(CronSim(window.start, after.astimezone(ZoneInfo(window.timezone))), None)
+    found = next(CronSim(cron, after.astimezone(ZoneInfo(timezone))), None)
     return found.astimezone(UTC) if found else after + 2 * _HORIZON
+
+
+def next_sync(app: App, after: datetime) -> datetime:
+    return _next(app.schedule, app.timezone, after)
+
+
+def local(moment: datetime, timezone: str) -> str:
+    return f"{moment.astimezone(ZoneInfo(timezone)):%Y-%m-%d %H:%M %Z}"
+
+
+def _next_start(window: Window, after: datetime) -> datetime:
+    return _next(window.start, window.timezone, after)
 
 
 def _open_until(window: Window, moment: datetime) -> datetime | None:
@@ -42,7 +54,4 @@ def closed_until(app: App, now: datetime) -> datetime | None:
 def closed(app: App, now: datetime) -> str:
     """Why a deploy may not start now, or nothing."""
     until = closed_until(app, now)
-    if until is None:
-        return ""
-    local = until.astimezone(ZoneInfo(app.windows[0].timezone))
-    return f"its deploy windows are closed until {local:%Y-%m-%d %H:%M %Z}"
+    return f"its deploy windows are closed until {local(until, app.windows[0].timezone)}" if until else ""

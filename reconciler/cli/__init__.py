@@ -2,8 +2,8 @@
 
 import typer
 
-from reconciler.cli import deploys, local, records
-from reconciler.cli.console import run
+from reconciler.cli import deploys, local, records, service
+from reconciler.cli.console import guarded
 
 program = typer.Typer(
     name="reconciler",
@@ -15,7 +15,7 @@ program = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
-    *(deploys.plan, deploys.sync, deploys.validate),
+    *(deploys.plan, deploys.sync, service.run, deploys.validate),
     *(records.status, records.history, records.rollback, records.suspend, records.resume),
     *(local.demo, local.sandbox),
 ):
@@ -23,4 +23,4 @@ for command in (
 
 
 def main() -> None:
-    run(program)
+    guarded(program)

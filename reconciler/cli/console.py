@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from reconciler.model.outcome import Outcome
 
 
-def run(program: Callable[[], None]) -> None:
+def guarded(program: Callable[[], None]) -> None:
     # A deploy that is told to stop records where it was and frees its Lease.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -50,13 +50,13 @@ def write(text: str) -> None:
     sys.stdout.buffer.flush()
 
 
-def finish(outcomes: Sequence["Outcome"], output: Format, text: str | None = None) -> NoReturn:
-    """`text` replaces the usual text report."""
+def finish(outcomes: Sequence["Outcome"], output: Format, text: str | None = None, public: bool = False) -> NoReturn:
+    """`text` replaces the usual text report. `public` is for a CI log that the pull request's author can read."""
     if output == "json":
         from reconciler.report.json import to_json
 
-        write(to_json(outcomes))
-    elif output == "markdown":
+        write(to_json(outcomes, public))
+    elif output == "markdown" or public:
         from reconciler.report.markdown import to_markdown
 
         write(to_markdown(outcomes))

@@ -7,6 +7,7 @@ from typer import Option
 import reconciler
 from reconciler.cli import options as o
 from reconciler.cli.console import color, finish, show_progress
+from reconciler.model.errors import ReconcilerError, UsageError
 
 
 def plan(
@@ -22,6 +23,12 @@ def plan(
     full: Annotated[bool, Option("--full", help="Dry-run every object, taking no shortcut.")] = False,
     approve: o.Approve = None,
     confirm_move: o.ConfirmMove = False,
+    pr: Annotated[
+        int | None, Option("--pr", metavar="N", min=1, help="Plan this pull request's merge, and comment on it.")
+    ] = None,
+    forge: o.Forge = None,
+    forge_url: o.ForgeUrl = None,
+    forge_repo: o.ForgeRepo = None,
     quiet: o.Quiet = False,
 ) -> None:
     """Show what a sync would do, changing nothing.
@@ -30,10 +37,22 @@ def plan(
     """
     show_progress(quiet)
     clusters = reconciler.Clusters(kubeconfig, state_namespace)
-    project = reconciler.Project(
-        repo, app=app, path=path, namespace=namespace, ref=ref, context=context, clusters=clusters
-    )
-    finish(project.plan(full=full, approve=approve or (), confirm_move=confirm_move), output)
+    selection = {"app": app, "path": path, "namespace": namespace, "ref": ref, "context": context}
+    if not pr:
+        if forge or forge_url or forge_repo:
+            raise UsageError("The forge flags are for a pull request. Name it with --pr N.")
+        project = reconciler.Project(repo, clusters=clusters, **selection)
+        finish(project.plan(full=full, approve=approve or (), confirm_move=confirm_move), output)
+    if full or approve or confirm_move:
+        raise UsageError("--pr shows what a merge alone would do. Drop --full, --approve and --confirm-move.")
+    from reconciler.api import pulls
+
+    connected = pulls.connect(forge, forge_url, forge_repo)
+    project = reconciler.Project(pulls.repository_at(repo, connected), clusters=clusters, **selection)
+    review = pulls.PullRequests(project, connected).review_number(pr)
+    if review.refusal:
+        raise ReconcilerError(review.refusal)
+    finish(review.outcomes, output, public=True)
 
 
 def sync(

@@ -38,5 +38,10 @@ ConfirmMove = Annotated[
 NoWait = Annotated[bool, Option("--no-wait", help="Do not wait for health, and so never revert.")]
 Timeout = Annotated[str, Option("--timeout", metavar="DURATION", help="The time allowed without progress.")]
 NoStatusCommit = Annotated[bool, Option("--no-status-commit", help="Do not commit to reconciler/status.")]
+Forge = Annotated[
+    Literal["github", "gitlab", "gitea"] | None, Option("--forge", help="The forge that hosts the repository.")
+]
+ForgeUrl = Annotated[str | None, Option("--forge-url", metavar="URL", help="Its address, if it is self-hosted.")]
+ForgeRepo = Annotated[str | None, Option("--forge-repo", metavar="OWNER/NAME", help="The repository there.")]
 
 STATE_NAMESPACE = "reconciler-system"

@@ -12,6 +12,7 @@ from reconciler.model.errors import ClusterError
 
 _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 _CREDENTIALS_TIMEOUT = 120
+_IN_FLIGHT = 64
 
 
 class Connection:
@@ -25,6 +26,8 @@ class Connection:
         self._lock = threading.Lock()
         self._certificate: object = object()
         self._loader: Any = None
+        self.slots = threading.Semaphore(_IN_FLIGHT)
+        """Bounds the requests in flight, however many apps are at work."""
         self.own_namespace = ""
         """The namespace of the pod that we run in, if we do."""
         self.reload()
@@ -50,7 +53,7 @@ class Connection:
 
         if self._certificate != self._configuration.cert_file:
             self._certificate = self._configuration.cert_file
-            self._configuration.connection_pool_maxsize = 64
+            self._configuration.connection_pool_maxsize = _IN_FLIGHT
             self.pool = RESTClientObject(self._configuration).pool_manager
 
     def _load(self) -> tuple[Any, str]:

@@ -68,8 +68,8 @@ class Lease:
             if self.holder and self.holder != named:
                 log.warning("Waiting for %s, which holds the Lease %s", named := self.holder, self._key.name)
                 if interrupt:
-                    with suppress(ApiError):
-                        self._client.patch(LEASES, self._key, {"metadata": {"annotations": {_INTERRUPT: interrupt}}})
+                    with suppress(ClusterError):
+                        self.annotate(_INTERRUPT, interrupt)
             if check:
                 check()
             time.sleep(0.25)
@@ -101,6 +101,9 @@ class Lease:
                 self._update({"holderIdentity": None})
             finally:
                 self._live = None
+
+    def annotate(self, name: str, value: str) -> None:
+        self._client.patch(LEASES, self._key, {"metadata": {"annotations": {name: value}}}, retry=False, timeout=3)
 
     def _expired(self, live: Live) -> bool:
         """Clocks differ, so an old time on the Lease counts only once we have also seen it stand still."""

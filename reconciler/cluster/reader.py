@@ -1,5 +1,6 @@
 """Reads that many plans share: remembered for one run, or kept current by watch."""
 
+import math
 import threading
 import time
 from collections import ChainMap, defaultdict
@@ -8,8 +9,9 @@ from contextlib import ExitStack
 
 from reconciler.cluster.client import Client, Query, concurrently
 from reconciler.cluster.discovery import Catalog, discover
+from reconciler.cluster.resources import DEFINITIONS
 from reconciler.cluster.transport import ApiError
-from reconciler.cluster.watch import Listener, Mirror
+from reconciler.cluster.watch import Listener, Mirror, Seen
 from reconciler.model.objects import Key, Live, Resource
 
 _CATALOG_SECONDS = 300
@@ -95,7 +97,7 @@ class WatchingReader(Reader):
                 self._mirrors.pop(query)[1]()
             if query not in self._mirrors:
                 stack = ExitStack()
-                self._mirrors[query] = stack.enter_context(Mirror(self.client, query, self._listener)), stack.close
+                self._mirrors[query] = stack.enter_context(Mirror(self.client, query, self._changed)), stack.close
             return self._mirrors[query][0].objects()
 
     def catalog(self, *, fresh: bool = False) -> Catalog:
@@ -115,6 +117,12 @@ class WatchingReader(Reader):
     def close(self) -> None:
         while self._mirrors:
             self._mirrors.popitem()[1][1]()
+
+    def _changed(self, seen: Seen) -> None:
+        if seen.live.key.group_kind == DEFINITIONS.group_kind and (seen.gone or seen.before):
+            self._discovered = -math.inf
+        if self._listener:
+            self._listener(seen)
 
 
 def _admits(query: Query, live: Live) -> bool:

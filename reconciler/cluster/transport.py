@@ -3,6 +3,7 @@
 import random
 import time
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
@@ -69,19 +70,21 @@ def send(
     while True:
         attempt += 1
         pause = min(0.05 * 2**attempt, 5) * random.uniform(0.5, 1)
-        if before:
-            before()
         try:
-            response = connection.pool.urlopen(
-                method,
-                url,
-                body=data,
-                headers={**common, **connection.headers(), **headers},
-                timeout=urllib3.Timeout(connect=min(timeout or 5, 5), read=timeout or _TIMEOUT),
-                retries=False,
-                redirect=False,
-                preload_content=not stream,
-            )
+            # Watches and Lease renewals, which do their own retrying, must not queue behind a large deploy.
+            with connection.slots if retry else nullcontext():
+                if before:
+                    before()
+                response = connection.pool.urlopen(
+                    method,
+                    url,
+                    body=data,
+                    headers={**common, **connection.headers(), **headers},
+                    timeout=urllib3.Timeout(connect=min(timeout or 5, 5), read=timeout or _TIMEOUT),
+                    retries=False,
+                    redirect=False,
+                    preload_content=not stream,
+                )
             if response.status < 300:
                 return response
             error = ApiError(response.status, response.data)

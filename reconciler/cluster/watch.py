@@ -4,7 +4,7 @@ import contextlib
 import random
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from typing import Self
+from typing import NamedTuple, Self
 
 import msgspec
 import urllib3
@@ -16,8 +16,15 @@ from reconciler.model.objects import Key, Live
 
 _WATCH_SECONDS = 300
 
-Listener = Callable[[Live, bool], None]
-"""Called with an object's new state, or with its last state and True once it is gone."""
+
+class Seen(NamedTuple):
+    live: Live
+    """The new state, or the last one."""
+    gone: bool = False
+    before: Live | None = None
+
+
+Listener = Callable[[Seen], None]
 
 
 class _Event(msgspec.Struct):
@@ -44,7 +51,7 @@ class Mirror:
     def __init__(self, client: Client, query: Query, listener: Listener | None = None, seed: Iterable[Live] = ()):
         self._client = client
         self._query = query
-        self._listener = listener or (lambda live, gone: None)
+        self._listener = listener or (lambda seen: None)
         self._objects = {live.key: live for live in seed}
         self._version = min((live.version for live in self._objects.values()), key=lambda v: (len(v), v), default="")
         self._lock = threading.Lock()
@@ -98,10 +105,10 @@ class Mirror:
             gone = [live for key, live in before.items() if key not in self._objects]
         self._version = version
         for live in gone:
-            self._listener(live, True)
+            self._listener(Seen(live, gone=True))
         for live in listed:
             if live.key not in before or before[live.key].version != live.version:
-                self._listener(live, False)
+                self._listener(Seen(live, before=before.get(live.key)))
 
     def _run(self) -> None:
         pause = 0.05
@@ -125,12 +132,12 @@ class Mirror:
             if event.type == "ERROR":
                 raise ApiError(410, bytes(event.object))
             live = as_live(self._query.resource, bytes(event.object))
-            self._version = live.version
+            self._version, before = live.version, self.get(live.key)
             if event.type == "DELETED":
                 self.forget(live)
-                self._listener(live, True)
+                self._listener(Seen(live, gone=True))
             elif event.type != "BOOKMARK" and self.put(live):
-                self._listener(live, False)
+                self._listener(Seen(live, before=before))
 
     def _lines(self) -> Iterator[bytes]:
         seconds = random.randint(_WATCH_SECONDS, 2 * _WATCH_SECONDS)

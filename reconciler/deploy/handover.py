@@ -68,6 +68,9 @@ def begin(writer: Writer, step: Step, switches: Mapping[Key, Step]) -> Live:
         _relabel_sets(writer, step)
     elif kind.rollout != "hand-over":
         _relabel_pods(writer, step, switches)
+    if kind.rollout == "daemonset":
+        # A new DaemonSet counts its templates from 1 again, and would take an old pod of that number as up to date.
+        concurrently(lambda pod: _patch(writer, PODS, pod, {"labels": {"pod-template-generation": None}}), step.pods)
     body = request(intent, live, keep_count=True)
     if live:
         carry_over(intent, live, body)

@@ -101,7 +101,8 @@ def _concluded(outcome: Outcome, deferred: Collection[Problem]) -> Outcome:
     waiting = {problem.key for problem in deferred}
     changes = tuple(change for change in outcome.changes if change.key not in waiting)
     result = "failed" if outcome.errors else "held" if any(change.held for change in changes) else "synced"
-    return replace(outcome, result=result, changes=changes, warnings=(*outcome.warnings, *deferred))
+    warnings, unfinished = (*outcome.warnings, *deferred), outcome.unfinished or bool(deferred)
+    return replace(outcome, result=result, changes=changes, warnings=warnings, unfinished=unfinished)
 
 
 def _deploy(writer: Writer, order: Order, target: Target, plan: Plan) -> Outcome:

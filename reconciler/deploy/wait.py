@@ -36,7 +36,7 @@ class Watch:
         self._said = ""
 
     def follow(self, query: Query, seed: Iterable[Live] = ()) -> Mirror:
-        mirror = Mirror(self._writer.reader.client, query, lambda *event: self._events.put(event), seed)
+        mirror = Mirror(self._writer.reader.client, query, lambda seen: self._events.put((seen.live, seen.gone)), seed)
         self._mirrors.append(self._stack.enter_context(mirror))
         return mirror
 

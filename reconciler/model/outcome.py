@@ -91,6 +91,23 @@ class Outcome(msgspec.Struct, frozen=True):
     """It was planned from a working tree that differs from `revision`."""
     applied: bool = False
     """Changes were written to the cluster. With `held`, everything but the held deletes was."""
+    unfinished: bool = False
+    """Part of it was put off, and may go through on a later try with no new commit."""
     reverted_to: str = ""
     reverted: tuple[Change, ...] = ()
     """What the revert of a failed deploy changed."""
+
+    @property
+    def stopped(self) -> bool:
+        """An error, or a held change other than a delete, stops a commit before its first write."""
+        return bool(self.errors) or any(change.held and change.action != "delete" for change in self.changes)
+
+    @property
+    def deployed(self) -> bool:
+        """Whether the revision is live, held deletes aside."""
+        return self.result in ("synced", "held") and not self.stopped
+
+    @property
+    def judged(self) -> bool:
+        """A sync that never got as far as a plan says nothing about the revision."""
+        return bool(self.applied or self.changes) or all(error.key or error.file for error in self.errors)

@@ -128,5 +128,4 @@ class Plan(msgspec.Struct, frozen=True):
 
     @property
     def stopped(self) -> bool:
-        """An error, or a held change other than a delete, stops the commit before its first write."""
-        return bool(self.outcome.errors) or any(c.held and c.action != "delete" for c in self.outcome.changes)
+        return self.outcome.stopped

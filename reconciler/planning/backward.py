@@ -50,8 +50,9 @@ def restrict(plan: Plan, *, restoring: bool) -> Plan:
         errors = tuple(error for error in errors if not error.key)
     changes = tuple(change for change in outcome.changes if change.key not in left)
     result = "failed" if errors else "held" if any(change.held for change in changes) else "planned"
+    outcome = replace(outcome, warnings=(*outcome.warnings, *notes), unfinished=errors != outcome.errors)
     return replace(
         plan,
-        outcome=replace(outcome, result=result, changes=changes, errors=errors, warnings=(*outcome.warnings, *notes)),
+        outcome=replace(outcome, result=result, changes=changes, errors=errors),
         steps=tuple(step for step in plan.steps if step.key not in left),
     )

@@ -27,7 +27,7 @@ def scrub(message: str, intent: Intent) -> str:
     message = _QUOTED_STRUCTURE.sub("", message)
     written = set(leaves(manifest))
     hidden = {value for value in leaves(ownership.content(live)) if isinstance(value, str) and len(value) > 3}
-    hidden = hidden - written - {intent.key.namespace, intent.app} if _edited_by_others(intent) else set()
+    hidden = hidden - written - {intent.key.namespace, intent.app} if _not_all_ours(intent) else set()
     if intent.decrypted or intent.kind.secret_fields:
         message = _WRONG_TYPE.sub(". Check its type; quote it if it should be text.", message)
         message = _QUOTED_VALUE.sub(r"\1", message) if intent.decrypted else message
@@ -41,9 +41,10 @@ def scrub(message: str, intent: Intent) -> str:
     return message if len(message) <= _LONGEST else message[:_LONGEST] + "…"
 
 
-def _edited_by_others(intent: Intent) -> bool:
+def _not_all_ours(intent: Intent) -> bool:
     managers = intent.live.managers if intent.live else []
-    return any(ownership.role(entry) != "us" and entry.get("subresource") != "status" for entry in managers)
+    edited = any(ownership.role(entry) != "us" and entry.get("subresource") != "status" for entry in managers)
+    return edited or intent.adopting
 
 
 def _secrets(intent: Intent, body: Json) -> Iterator[str]:

@@ -3,6 +3,8 @@
 import json
 from collections.abc import Sequence
 
+import msgspec
+
 from reconciler.model.objects import Json, Key
 from reconciler.model.outcome import Change, Outcome, Problem
 
@@ -66,3 +68,21 @@ def _change(change: Change, app: str, public: bool) -> Json:
 def _problem(problem: Problem) -> Json:
     key = problem.key or _NO_OBJECT
     return {**key._asdict(), "file": problem.file, "line": problem.line, "message": problem.message}
+
+
+def read_app(app: Json) -> Outcome:
+    """The inverse of `app_json`. Raises ValueError."""
+
+    def keyed(item: Json) -> Json:
+        return item | {"key": [item[name] for name in Key._fields] if item["kind"] else None}
+
+    def change(item: Json) -> Json:
+        diff = [found | {"public_old": found["old"]} for found in item["diff"]]
+        return keyed(item) | {"class_": item["class"], "diff": diff}
+
+    try:
+        changes = {name: list(map(change, app[name])) for name in ("changes", "reverted")}
+        problems = {name: list(map(keyed, app[name])) for name in ("errors", "warnings", "kept", "skipped")}
+        return msgspec.convert(app | changes | problems, Outcome)
+    except (KeyError, TypeError, msgspec.ValidationError) as error:
+        raise ValueError(f"not a report of ours: {error}") from None

@@ -68,7 +68,7 @@ def _app(outcome: Outcome) -> Iterator[str | Section]:
         "**Other changes**\n\n" if held else "", [change for change in changes if not change.held and not change.drift]
     )
     yield from _tables(
-        "**Drift** arose in the cluster, not from this change. A sync restores what git says.\n\n",
+        "**Drift**, which this change did not cause. A sync brings it in line with git too.\n\n",
         [change for change in changes if not change.held and change.drift],
     )
     target = f" to {code(words.short_revision(outcome.reverted_to))}" if outcome.reverted_to else ""

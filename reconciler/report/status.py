@@ -8,7 +8,7 @@ from reconciler.model.errors import ReconcilerError
 from reconciler.model.objects import Json
 from reconciler.model.outcome import Outcome
 from reconciler.report import words
-from reconciler.report.json import app_json, dumps
+from reconciler.report.json import app_json, dumps, read_app
 from reconciler.report.markdown import to_markdown
 
 BRANCH = "reconciler/status"
@@ -31,7 +31,7 @@ def status_message(outcome: Outcome) -> str:
 def status_files(outcome: Outcome, read: Callable[[str], bytes | None]) -> dict[str, bytes] | None:
     """The files to commit, or None when nothing new happened. `read` gives a file of the branch as it is now."""
     folder = _escaped(outcome.name)
-    path = f"{folder}/status.json"
+    path = status_path(outcome.name)
     stored = _stored(path, read(path))
     app = app_json(outcome, public=True)
     if outcome.result == "synced" and not outcome.changes and (stored is None or stored.get("result") == "synced"):
@@ -44,6 +44,18 @@ def status_files(outcome: Outcome, read: Callable[[str], bytes | None]) -> dict[
         f"{folder}/status.md": to_markdown([outcome], _RENDERED_BYTES).encode(),
         path: dumps({"format": _FORMAT, "apps": [app]}).encode(),
     }
+
+
+def status_path(app: str) -> str:
+    return f"{_escaped(app)}/status.json"
+
+
+def read_status(app: str, data: bytes) -> Outcome | None:
+    """None for a damaged file."""
+    try:
+        return read_app(_stored(status_path(app), data) or {})
+    except ValueError:
+        return None
 
 
 def _escaped(name: str) -> str:

@@ -11,7 +11,7 @@ from reconciler.cluster.client import Client, Query
 from reconciler.cluster.connect import Connection
 from reconciler.cluster.resources import CLAIMS, PODS, SERVICES, VOLUMES
 from reconciler.cluster.transport import ApiError
-from reconciler.cluster.watch import Mirror
+from reconciler.cluster.watch import Mirror, Seen
 from reconciler.model.objects import Key, Live
 from reconciler.sandbox import nodes, storage
 
@@ -39,11 +39,11 @@ class _Loop:
         for queue in self._queues:
             threading.Thread(target=self._work, args=[queue], daemon=True).start()
 
-    def _changed(self, live: Live, gone: bool) -> None:
-        if not gone:
-            self._queues[hash(live.key) % _WORKERS].put(live.key)
+    def _changed(self, seen: Seen) -> None:
+        if not seen.gone:
+            self._queues[hash(seen.live.key) % _WORKERS].put(seen.live.key)
         elif self._forget:
-            self._forget(live)
+            self._forget(seen.live)
 
     def _work(self, queue: SimpleQueue[Key]) -> None:
         while True:

@@ -65,6 +65,9 @@ class Git:
         """The commit that a branch, tag or commit id stands for, ready to be read."""
         return self.commit(*spellings(ref), ref)
 
+    def default_branch(self) -> str:
+        return self.text("symbolic-ref", "--short", "HEAD")
+
     def repairing(self, action: Callable[[], T]) -> T:
         """Runs `action`. A user's own repository is never ours to repair."""
         return action()

@@ -56,6 +56,12 @@ class Mirror(Git):
         tips = {name: commit for commit, _, name in (line.partition("\t") for line in listing.splitlines())}
         return next(((name, tips.get(f"{name}^{{}}", tips[name])) for name in names if name in tips), None)
 
+    def default_branch(self) -> str:
+        listing = self._talk(
+            Git(Path("/"), self.display), limits.REF_CHECK_SECONDS, ["ls-remote", "--symref"], ["HEAD"]
+        )
+        return listing.partition("\t")[0].removeprefix("ref: refs/heads/")
+
     def obtain(self, ref: str) -> str | None:
         if COMMIT_ID.fullmatch(ref):
             return self.repairing(lambda: self._obtain_commit(ref))

@@ -13,7 +13,7 @@ from reconciler.model.errors import SourceError
 from reconciler.source import branch as branches
 from reconciler.source import cache, listing, remote
 from reconciler.source.git import IDENTITY, Git, GitFailed, decode
-from reconciler.source.mirror import COMMIT_ID, Mirror
+from reconciler.source.mirror import Mirror
 from reconciler.source.snapshot import Snapshot
 
 __all__ = ["MergeConflict", "Repository", "Snapshot"]
@@ -35,13 +35,15 @@ class MergeConflict(SourceError):
 class Repository:
     """Safe to share between threads. It holds no process or descriptor between calls."""
 
-    def __init__(self, location: str, *, token: Callable[[], str] | None = None) -> None:
+    def __init__(self, location: str, *, token: Callable[[], str] | None = None, folder: str = "") -> None:
         self.is_remote = remote.is_url(location)
-        self._base = ""
+        self.folder = folder
+        """Where `reconciler.yaml` is, from the root. A path says that itself."""
         self._work_tree: Path | None = None
         self._found: Git | None = None
         self._snapshots = cache.Recent[Snapshot](4)
         self._roots = cache.Recent[tuple[str, ...]](64)
+        self._messages = cache.Recent[list[str]](4)
         self._address: str | None = None
         self._appending = threading.Lock()
         if self.is_remote:
@@ -65,14 +67,11 @@ class Repository:
         known = self._snapshots.get(ref)
         return known or self._at(self._obtain(ref))
 
-    def tip(self, ref: str | None = None) -> str:
-        """The commit that `snapshot` would read, found without fetching it."""
-        if isinstance(self._git, Mirror):
-            if ref and COMMIT_ID.fullmatch(ref):
-                return ref
-            if found := self._git.advertised(_checked(ref or "HEAD")):
-                return found[1]
-        return self._obtain(ref)
+    def branch(self, ref: str | None = None) -> str:
+        """The name of the branch that `snapshot` follows."""
+        if ref and ref != "HEAD":
+            return ref.removeprefix("refs/heads/")
+        return self._git.default_branch()
 
     def working_tree(self) -> Snapshot:
         """Tracked files as they are on disk, and untracked ones that git does not ignore."""
@@ -81,7 +80,7 @@ class Repository:
         if not self._found:
             return Snapshot(listing.of_folder(root), _origin(root), uncommitted=True, disk=root)
         entries, uncommitted = listing.of_working_tree(self._git)
-        return Snapshot(entries, _origin(root), self._base, self._git.commit("HEAD") or "", uncommitted, root)
+        return Snapshot(entries, _origin(root), self.folder, self._git.commit("HEAD") or "", uncommitted, root)
 
     def binding(self, snapshot: Snapshot, app: App) -> Binding:
         path = posixpath.normpath(posixpath.join(snapshot.base, app.path))
@@ -96,7 +95,15 @@ class Repository:
             span = f"^{start}" if start else "--max-count=1"
             return self._git.text("log", "-z", "--format=%B", "--encoding=UTF-8", span, _checked(until), "--")
 
-        return self._git.repairing(read).split("\0")[:-1]
+        known = self._messages.get((since, until))
+        return known or self._messages.put((since, until), self._git.repairing(read).split("\0")[:-1])
+
+    def steps(self, since: str, until: str, limit: int) -> list[tuple[str, str]]:
+        """The commits that took a branch from `since` to `until`, oldest first, each with the one before it."""
+        span = f"^{start}" if (start := self._git.commit(_checked(since)) if since else None) else "--max-count=1"
+        options = ("--first-parent", "--parents", f"--max-count={limit}", span)
+        lines = self._git.repairing(lambda: self._git.text("rev-list", *options, _checked(until), "--")).splitlines()
+        return [(commit, rest.partition(" ")[0]) for commit, _, rest in (line.partition(" ") for line in lines[::-1])]
 
     def differs(self, snapshot: Snapshot, path: str) -> bool:
         """Whether the working tree differs from that commit under `path`."""
@@ -107,9 +114,11 @@ class Repository:
             return True
         return head != snapshot.revision and bool(self._git.text("diff-tree", head, snapshot.revision, "--", within))
 
-    def merge(self, base: str, head_ref: str) -> Snapshot:
-        """What the repository would hold if `head_ref` were merged into `base`."""
-        git, ours, theirs = self._git, self._obtain(base), self._obtain(head_ref)
+    def merge(self, base: str, head: str, head_ref: str) -> Snapshot:
+        """What the repository would hold if the commit `head`, which `head_ref` leads to, were merged into `base`."""
+        git, ours = self._git, self._obtain(base)
+        if not (theirs := git.commit(_checked(head)) or (self._obtain(head_ref) and git.commit(head))):
+            raise SourceError(f"{self.display}: {head_ref} does not hold commit {head[:12]} yet.")
         command = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs)
         merged = git.repairing(lambda: git.call(*command, accept=(0, 1)))
         tree, *files = decode(merged.stdout).rstrip("\0").split("\0")
@@ -155,7 +164,7 @@ class Repository:
         elif prefix and not here.call("check-ignore", "-q", ".", environment=_PATTERNS, accept=(0, 1)).returncode:
             self._work_tree = folder
         else:
-            self._base = prefix.rstrip("/")
+            self.folder = prefix.rstrip("/")
             self._work_tree = folder.parents[prefix.count("/") - 1] if prefix else folder
             self._found = Git(self._work_tree, self.display)
 
@@ -170,7 +179,7 @@ class Repository:
         if known := self._snapshots.get(commit):
             return known
         entries = self._git.repairing(lambda: listing.of_commit(self._git, commit))
-        return self._snapshots.put(commit, Snapshot(entries, _origin(self._git.folder), self._base, commit))
+        return self._snapshots.put(commit, Snapshot(entries, _origin(self._git.folder), self.folder, commit))
 
     def _remote_address(self) -> str:
         if self._address is None:

@@ -28,8 +28,8 @@ def traffic(site):
     """
     events, seen = [], {}
     with (
-        Mirror(site.client, Query(PODS, site.namespace), lambda *event: events.append(event)) as pods,
-        Mirror(site.client, Query(SERVICES, site.namespace), lambda *event: events.append(event)),
+        Mirror(site.client, Query(PODS, site.namespace), lambda seen: events.append(seen[:2])) as pods,
+        Mirror(site.client, Query(SERVICES, site.namespace), lambda seen: events.append(seen[:2])),
     ):
         start = len(events)
         yield seen
@@ -111,6 +111,16 @@ def test_a_kind_that_kubernetes_never_rolls_is_rolled(site, kind):
         site.deploy(service(), workload(kind, image="web:2"))
     assert seen == {"fewest": 3, "most": 4}
     assert_tidy(site, 3)
+    assert {pod.body["spec"]["containers"][0]["image"] for pod in site.pods().values()} == {"web:2"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "changes", "pods"), [("ReplicationController", {"replicas": 1}, 1), ("DaemonSet", {"select": WIDER}, 4)]
+)
+def test_a_new_image_that_comes_with_another_change_leaves_no_old_pod(site, kind, changes, pods):
+    site.deploy(workload(kind, replicas=2))
+    site.deploy(workload(kind, image="web:2", **changes))
+    assert_tidy(site, pods)
     assert {pod.body["spec"]["containers"][0]["image"] for pod in site.pods().values()} == {"web:2"}
 
 

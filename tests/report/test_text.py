@@ -65,7 +65,7 @@ def test_several_apps_end_with_a_total():
 def test_errors_reverts_and_remarks_are_shown():
     assert "db.yaml:12 Service/shop/db: spec.ports is required" in plain(FAILED)
     assert "Reverted to 0b1c2d3e (1)\n  ~ Deployment/shop/web  rolls 1 pod" in plain(ROLLED_BACK)
-    assert "[adopted, unverified]" in plain(replace(PLAN, changes=(replace(CREATE, adopt=True, unverified=True),)))
+    assert "[drift, unverified]" in plain(replace(PLAN, changes=(replace(CREATE, drift=True, unverified=True),)))
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=60)

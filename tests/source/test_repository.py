@@ -43,7 +43,7 @@ def test_branches_tags_and_commits_can_be_read(repo, location):
     second = repo.commit({"a": "2"})
     with Repository(location) as repository:
         for ref, commit in {None: second, "main": second, "v1": first, first: first, first[:9]: first}.items():
-            assert repository.tip(ref) == repository.snapshot(ref).revision == commit
+            assert repository.snapshot(ref).revision == commit
         assert files_of(repository.snapshot("v1")) == {"a": "1\n\n"}
         third = repo.commit({"a": "3"})
         assert repository.snapshot("main").revision == third
@@ -143,14 +143,14 @@ def test_differs_looks_only_under_the_path(repo):
 def test_a_pull_request_is_merged_without_a_work_tree(repo, location):
     repo.commit({"a": "1", "b": "1"})
     repo.git("switch", "--detach")
-    repo.git("update-ref", "refs/pull/7/head", repo.commit({"a": "2"}))
-    repo.git("update-ref", "refs/pull/8/head", repo.commit({"b": "2"}))
+    repo.git("update-ref", "refs/pull/7/head", seventh := repo.commit({"a": "2"}))
+    repo.git("update-ref", "refs/pull/8/head", eighth := repo.commit({"b": "2"}))
     repo.git("switch", "main")
     repo.commit({"b": "3"})
     repository = Repository(location)
-    assert files_of(repository.merge("main", "refs/pull/7/head")) == {"a": "2", "b": "3"}
+    assert files_of(repository.merge("main", seventh, "refs/pull/7/head")) == {"a": "2", "b": "3"}
     with pytest.raises(MergeConflict, match="conflicts in b") as conflict:
-        repository.merge("main", "refs/pull/8/head")
+        repository.merge("main", eighth, "refs/pull/8/head")
     assert conflict.value.files == ("b",)
 
 
@@ -265,8 +265,12 @@ def test_credentials_reach_the_server_and_nothing_else(programs, tmp_path, monke
         assert "README.md" in files_of(embedded.snapshot())
         commit = Repository(url, token=lambda: token).append(STATUS, "Count", count_up)
         assert not stored.exists()
-        assert Repository(url.replace("//", f"//{token}@")).tip(STATUS) == commit
+        assert Repository(url.replace("//", f"//{token}@")).snapshot(STATUS).revision == commit
         stored.write_text(url.replace("//", f"//keeper:{token}@").partition("/keeper/")[0] + "\n")
-        assert Repository(url).tip(STATUS) == Repository(url.replace("//", "//keeper@")).tip(STATUS) == commit
+        assert (
+            Repository(url).snapshot(STATUS).revision
+            == Repository(url.replace("//", "//keeper@")).snapshot(STATUS).revision
+            == commit
+        )
     assert token not in f"{refused.value} {embedded.display} {caplog.text} {commands}"
     assert not any(token.encode() in file.read_bytes() for file in mirror().rglob("*") if file.is_file())

@@ -12,6 +12,7 @@ from reconciler.report.forges.reporting import (
     report_plan,
     report_sync,
     report_sync_started,
+    sync_reported,
 )
 from reconciler.report.forges.settings import ForgeSettings, forge_settings
 
@@ -28,6 +29,7 @@ __all__ = [
     "report_plan",
     "report_sync",
     "report_sync_started",
+    "sync_reported",
 ]
 
 _CLIENTS: dict[str, type[Forge]] = {"github": GitHub, "gitlab": GitLab, "gitea": Gitea}

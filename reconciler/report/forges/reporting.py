@@ -39,8 +39,13 @@ def report_conflict(forge: Forge, pull: PullRequest, files: Sequence[str] = ()) 
     upsert_comment(forge, pull.number, fit(top, [Section("", entries)], _room(forge)))
 
 
-def report_sync_started(forge: Forge, commit: str) -> None:
-    set_status(forge, commit, SYNC, "pending", "Deploying")
+def report_sync_started(forge: Forge, commit: str, waiting: str = "") -> None:
+    set_status(forge, commit, SYNC, "pending", waiting or "Deploying")
+
+
+def sync_reported(forge: Forge, commit: str, outcomes: Sequence[Outcome]) -> bool:
+    status = forge.status(commit, SYNC)
+    return status is not None and status.state == _state(outcomes)
 
 
 def report_sync(forge: Forge, commit: str, outcomes: Sequence[Outcome]) -> None:
@@ -48,10 +53,9 @@ def report_sync(forge: Forge, commit: str, outcomes: Sequence[Outcome]) -> None:
     set_status(forge, commit, SYNC, _state(outcomes), _description(outcomes))
 
 
-def report_merged(forge: Forge, pull: PullRequest, outcomes: Sequence[Outcome]) -> None:
-    """Replace the plan by the result of the deploy. A deploy that did nothing starts no comment."""
-    eventful = any(outcome.changes or outcome.result != "synced" for outcome in outcomes)
-    upsert_comment(forge, pull.number, to_markdown(outcomes, _room(forge)), create=eventful)
+def report_merged(forge: Forge, pull: PullRequest, outcomes: Sequence[Outcome], create: bool = True) -> None:
+    """Replace the plan by the result of the deploy."""
+    upsert_comment(forge, pull.number, to_markdown(outcomes, _room(forge)), create=create)
 
 
 def upsert_comment(forge: Forge, number: int, markdown: str, create: bool = True) -> bool:

@@ -14,29 +14,12 @@ from msgspec.structs import replace
 from reconciler.report import forges
 from reconciler.report.forges.reporting import MARKER, PLAN, set_status, upsert_comment
 from reconciler.report.markdown import to_markdown
-from tests.gitea import Gitea, eventually
+from tests.gitea import eventually
 from tests.report import outcomes
 from tests.report.forges.server import Server
 from tests.report.hostile import ATTACKS, hostile
 
-# Gitea takes seconds to start, so parallel runs keep these tests on one worker.
 pytestmark = pytest.mark.xdist_group("gitea")
-
-
-@pytest.fixture(scope="module")
-def gitea(programs, tmp_path_factory):
-    with Gitea(tmp_path_factory.mktemp("gitea")) as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
-def bot(gitea):
-    return gitea.user("bot")
-
-
-@pytest.fixture(scope="module")
-def visitor(gitea):
-    return gitea.user("visitor")
 
 
 @pytest.fixture(scope="module")

@@ -76,7 +76,7 @@ def test_our_note_is_made_once_then_edited_only_when_it_differs(server, forge):
     server.route("GET", f"{PROJECT}/merge_requests/7/notes", server.paged(notes))
     server.route("POST", f"{PROJECT}/merge_requests/7/notes", CREATED)
     server.route("PUT", f"{PROJECT}/merge_requests/7/notes/500", {"id": 500})
-    forges.report_merged(forge, PULL, [replace(outcomes.SYNCED, changes=())])
+    forges.report_merged(forge, PULL, [replace(outcomes.SYNCED, changes=())], create=False)
     assert server.writes == []
     upsert_comment(forge, 7, "first")
     notes.append(note(500, BOT, server.writes[0].json["body"]))

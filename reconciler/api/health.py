@@ -1,0 +1,31 @@
+"""How an app's objects are doing now."""
+
+from msgspec.structs import replace
+
+from reconciler.api.revision import Revision
+from reconciler.cluster.state import Store
+from reconciler.model.app import App
+from reconciler.model.outcome import Problem
+from reconciler.observe import live as lists
+from reconciler.planning.health import HEALTHY, has_health, health
+from reconciler.planning.rulebook import Rulebook
+
+
+def unhealthy(revision: Revision, app: App) -> list[Problem]:
+    """With a watching reader, this asks the cluster nothing after the first time."""
+    reader, rulebook = revision.readers(app.context), Rulebook(revision.policy)
+    inventory, served = Store(reader, revision.state_namespace, app.name).state().inventory, reader.catalog().served
+    resources = {key: found for key, entry in inventory.items() if (found := served.get((entry.api_version, key.kind)))}
+    problems = []
+    for resource, keys in lists.by_resource(resources).items():
+        kind = rulebook.kind(resource.group_kind)
+        lives = lists.owned(reader, app.name, resource, keys) if has_health(kind) else None
+        for key in keys if lives is not None else ():
+            if lives and (live := lives.get(key)):
+                if kind not in live.memo:
+                    # Of a copy, so that the decoded object is not kept in memory.
+                    live.memo[kind] = health(kind, replace(live), binds_late=True)
+                problems += [Problem(live.memo[kind].message, key)] if live.memo[kind] != HEALTHY else []
+            elif kind.rollout != "job":
+                problems.append(Problem("missing", key))
+    return problems

@@ -1,0 +1,95 @@
+"""Each app's latest outcome, kept in its cluster so that every replica, and the next process, knows it."""
+
+import base64
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+
+import msgspec
+from msgspec.structs import replace
+
+from reconciler.api.clusters import Clusters
+from reconciler.cluster.client import Query
+from reconciler.cluster.resources import SECRETS
+from reconciler.cluster.state import STATE_LABEL
+from reconciler.model.app import App
+from reconciler.model.objects import Json, Key, Live
+from reconciler.model.outcome import Outcome
+from reconciler.report.json import app_json, read_app
+
+_STORED_BYTES = 900_000
+
+
+class Posting(msgspec.Struct, frozen=True):
+    outcome: Outcome
+    waiting: str = ""
+    """Why the revision is not deployed yet. `outcome` is then its plan."""
+    drift: tuple[str, ...] = ()
+    """What the last repair had to leave, or keeps having to repair."""
+
+
+class _Stored(msgspec.Struct):
+    outcome: Json
+    waiting: str
+    drift: tuple[str, ...]
+
+
+class Board:
+    """What is stored has no diffs, and is only a cache: one that cannot be read counts as absent."""
+
+    def __init__(self, clusters: Clusters, posted: Callable[[str], None]) -> None:
+        self._clusters, self._posted = clusters, posted
+        self._own: dict[str, Posting] = {}
+
+    def get(self, app: App) -> Posting | None:
+        if own := self._own.get(app.name):
+            return own
+        query = Query(SECRETS, self._clusters.state_namespace, STATE_LABEL)
+        live = self._clusters.reader(app.context).standing(query).get(self._key(app))
+        return _decoded(live) if live else None
+
+    def post(self, app: App, posting: Posting) -> None:
+        """For the replica that has the app. It takes effect here even if storing it fails."""
+        self._own[app.name] = posting
+        self._posted(app.name)
+        key, state = self._key(app), _encoded(posting)
+        if len(state) > _STORED_BYTES:
+            held = tuple(change for change in posting.outcome.changes if change.held)
+            state = _encoded(replace(posting, outcome=replace(posting.outcome, changes=held[:1000], kept=())))
+        metadata = {"name": key.name, "namespace": key.namespace, "labels": {STATE_LABEL: app.name}}
+        body = {
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "type": STATE_LABEL,
+            "metadata": metadata,
+            "data": {"state": state},
+        }
+        self._clusters.reader(app.context).client.apply(SECRETS, body)
+
+    def hand_on(self, name: str) -> None:
+        self._own.pop(name, None)
+
+    def _key(self, app: App) -> Key:
+        return Key(*SECRETS.group_kind, self._clusters.state_namespace, f"reconciler-outcome.{app.name}")
+
+
+def _encoded(posting: Posting) -> str:
+    outcome = posting.outcome
+    changes, reverted = (
+        tuple(replace(change, diff=(), reasons=change.reasons if change.held else ()) for change in listed)
+        for listed in (outcome.changes, outcome.reverted)
+    )
+    bare = app_json(replace(outcome, changes=changes, reverted=reverted, skipped=()), public=True)
+    text = msgspec.json.encode(_Stored(bare, posting.waiting, posting.drift))
+    return base64.b64encode(zlib.compress(text, 1)).decode()
+
+
+def _decoded(live: Live) -> Posting | None:
+    if Posting not in live.memo:
+        posting = None
+        with suppress(KeyError, ValueError, zlib.error, msgspec.DecodeError):
+            stored = msgspec.json.decode(zlib.decompress(base64.b64decode(live.peek()["data"]["state"])), type=_Stored)
+            posting = Posting(read_app(stored.outcome), stored.waiting, stored.drift)
+        live.memo[Posting] = posting
+    known: Posting | None = live.memo[Posting]
+    return known

@@ -1,0 +1,40 @@
+"""Everything that is said on the forge, by one replica and on one thread, so that it is said in order."""
+
+from reconciler.api import records
+from reconciler.api.project import Project
+from reconciler.api.pulls import PullRequests
+from reconciler.daemon.board import Board
+from reconciler.daemon.head import Branch
+from reconciler.daemon.loop import Loop
+from reconciler.daemon.results import Results
+from reconciler.daemon.reviews import Reviews
+from reconciler.daemon.team import Duty
+from reconciler.report.forges import Forge
+
+
+class Reporter:
+    def __init__(self, project: Project, forge: Forge, branch: Branch, board: Board, group: str) -> None:
+        pulls = PullRequests(project, forge)
+        self._project, self._branch = project, branch
+        self._results = Results(pulls, project.repository, board)
+        self._begun = False
+        self.reviews = Reviews(pulls)
+        self.loop = Loop("forge", self._step)
+        self.duty = Duty(f"reconciler-reports.{group}", self.look)
+
+    def look(self) -> None:
+        self.reviews.look = True
+        self.loop.wake()
+
+    def _step(self) -> float | None:
+        with self.duty.working:
+            if not self.duty.held or not (head := self._branch.head):
+                self._begun = False
+                return None
+            if not self._begun:
+                histories = (records.watched(self._project.clusters, app).history for app in head.apps.values())
+                earlier = [deploy for history in histories for deploy in history if deploy.revision != head.commit]
+                self._results.begin(max(earlier, key=lambda deploy: deploy.started).revision if earlier else "")
+                self._begun = True
+            again = self._results.step(head, self.reviews.merged)
+            return 0 if self.reviews.step() else again

@@ -1,0 +1,54 @@
+"""When a commit has to wait, and when it ends the deploy of an earlier one."""
+
+import math
+import threading
+import time
+from datetime import UTC, datetime
+
+from reconciler.api import operations, windows
+from reconciler.api.operations import Options
+from reconciler.api.revision import touched
+from reconciler.daemon.board import Board
+from reconciler.daemon.head import Branch, Head
+from reconciler.deploy.writer import Superseded
+from reconciler.model.app import App
+from reconciler.model.record import Record
+
+
+def delay(head: Head, app: App, record: Record, scheduled: str, board: Board) -> tuple[str, float]:
+    """Why the commit may not be deployed yet, if so, and when to ask again, on the monotonic clock."""
+    now = datetime.now(UTC)
+    if record.suspended:
+        return f"the app is suspended until `reconciler resume --app {app.name}`", math.inf
+    if app.schedule and scheduled != head.commit:
+        return f"its next scheduled sync is at {windows.local(windows.next_sync(app, now), app.timezone)}", math.inf
+    if until := windows.closed_until(app, now):
+        return windows.closed(app, now), time.monotonic() + min((until - now).total_seconds(), 60)
+    for other in head.needs(app):
+        posting = board.get(other)
+        if not posting or posting.waiting or posting.outcome.revision != head.commit or not posting.outcome.deployed:
+            return f"it depends on {other.name}, which is not deployed at this commit", math.inf
+    return "", math.inf
+
+
+class Successor:
+    """Only a commit that will itself be deployed may end a health wait, or a broken rollout would never be reverted."""
+
+    def __init__(self, head: Head, app: App, branch: Branch, board: Board) -> None:
+        self._head, self._app, self._branch, self._board = head, app, branch, board
+        self._lock = threading.Lock()
+        self._judged = head.commit
+        self.found = ""
+
+    def check(self, scheduled: str) -> None:
+        with self._lock:
+            newest = self._branch.head
+            if not self.found and newest and newest.commit != self._judged and not newest.errors:
+                app = newest.apps.get(self._app.name)
+                if app and not delay(newest, app, Record(app.name), scheduled, self._board)[0]:
+                    self._judged = newest.commit
+                    changed = touched(self._head.revision, newest.revision, app)
+                    if changed and not operations.plan(newest.revision, app, Options()).stopped:
+                        self.found = newest.commit
+            if self.found:
+                raise Superseded(f"superseded by {self.found[:8]}")

@@ -1,0 +1,113 @@
+"""Live changes, and what the daemon does about them."""
+
+import time
+
+import pytest
+
+from reconciler.cluster.resources import SERVICES
+from reconciler.model.objects import Key, Resource
+from tests.harness import eventually
+from tests.manifests import config, custom, definition, deployment, hpa, service
+
+DEPLOYMENTS = Resource("apps/v1", "Deployment", "deployments", True)
+
+
+@pytest.fixture
+def running(site, remote, start, proxy):
+    def run(*manifests):
+        remote.push(*manifests)
+        daemon = start(remote.url, kubeconfig=proxy.kubeconfig)
+        eventually(lambda: len(remote.statuses()) == 1)
+        return daemon
+
+    return run
+
+
+def work(requests):
+    return [request for request in requests if not request.watch and "/leases" not in request.path]
+
+
+def quiet(proxy):
+    def settled():
+        before = len(proxy.requests)
+        time.sleep(1)
+        return not work(proxy.requests[before:])
+
+    eventually(settled)
+    return len(proxy.requests)
+
+
+def test_edits_and_deletions_are_repaired(site, remote, running):
+    daemon = running(deployment(), config())
+    site.kubectl("scale", "deploy/web", "--replicas=1")
+    eventually(lambda: len(remote.statuses()) == 2)
+    site.kubectl("delete", "cm/settings")
+    eventually(lambda: len(remote.statuses()) == 3)
+    site.kubectl("label", "deploy/web", "reconciler/app-")
+    eventually(lambda: "reconciler/app" in site.get("deploy/web")["metadata"].get("labels", {}))
+    assert (site.get("deploy/web")["spec"]["replicas"], daemon.metric("drift_repairs_total")) == (3, 2)
+    site.assert_settled()
+
+
+def test_autoscaler_and_status_writes_cause_no_request(site, proxy, running):
+    running(deployment(), hpa())
+    since = quiet(proxy)
+    for count in (5, 2, 6):
+        key = Key("apps", "Deployment", site.namespace, "web")
+        site.client.patch(DEPLOYMENTS, key, {"spec": {"replicas": count}}, subresource="scale", manager="autoscaler")
+        eventually(lambda: site.ready() == count)  # noqa: B023
+    time.sleep(1)
+    assert work(proxy.requests[since:]) == []
+
+
+def test_drift_during_a_lost_watch_is_found_by_listing_again(site, proxy, running):
+    running(config())
+    quiet(proxy)
+    proxy.fault = lambda request: 410 if "/configmaps?" in request.path else None
+    proxy.break_watches()
+    eventually(lambda: any("/configmaps?" in r.path and not r.watch for r in proxy.requests[-5:]))
+    site.kubectl("delete", "cm/settings")
+    proxy.fault = lambda request: None
+    eventually(lambda: site.get("cm/settings"))
+
+
+def test_a_kind_that_goes_and_comes_back_gets_its_objects_again(site, running):
+    group = f"{site.name}.example.com"
+    site.by_hand("apply", definition(group))
+    site.kubectl("wait", "--for=condition=Established", f"crd/queues.{group}")
+    daemon = running(custom(group, size=1))
+    site.kubectl("delete", f"crd/queues.{group}")
+    eventually(lambda: daemon.said("drift is not repaired"))
+    site.by_hand("apply", definition(group))
+    eventually(lambda: site.get(f"queues.{group}/jobs"))
+    site.kubectl("patch", f"queues.{group}/jobs", "--type=merge", "-p", '{"spec": {"size": 9}}')
+    eventually(lambda: site.get(f"queues.{group}/jobs")["spec"] == {"size": 1})
+
+
+def test_a_rollout_undo_is_reported_and_left_until_its_manifest_changes(site, remote, running):
+    daemon = running(deployment())
+    remote.push(deployment(image="web:2"))
+    daemon.hook()
+    eventually(lambda: len(remote.statuses()) == 2)
+    site.kubectl("rollout", "undo", "deploy/web")
+    eventually(lambda: daemon.said("rollout undo"))
+    remote.push(deployment(image="web:2"), config())
+    daemon.hook()
+    eventually(lambda: len(remote.statuses()) == 3)
+    assert (site.image(), "rollout undo" in daemon.page(f"app-{site.name}")) == ("web:1", True)
+    remote.push(deployment(image="web:3"))
+    daemon.hook()
+    eventually(lambda: site.image() == "web:3")
+
+
+def test_a_controller_that_keeps_taking_a_field_back_is_named_once_and_fought_ever_more_slowly(site, remote, running):
+    daemon = running(service(sessionAffinity="None"))
+    key, deadline, rounds = Key("", "Service", site.namespace, "web"), time.monotonic() + 8, 0
+    while time.monotonic() < deadline:
+        if site.get("svc/web")["spec"]["sessionAffinity"] == "None":
+            site.client.patch(SERVICES, key, {"spec": {"sessionAffinity": "ClientIP"}}, manager="rival")
+            rounds += 1
+        time.sleep(0.02)
+    eventually(lambda: len(remote.statuses()) == 4)
+    assert 3 <= rounds <= 8
+    assert len(daemon.said("rival keeps changing it back")) == 1
