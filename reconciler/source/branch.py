@@ -25,9 +25,9 @@ def append(git: Git, branch: str, message: str, files_for: FilesFor) -> str | No
     while True:
         # A fresh clone continues the branch that its origin has, so that it can be pushed later.
         parent = tip or (None if isinstance(git, Mirror) else git.commit(f"refs/remotes/origin/{branch}"))
-        files = files_for(partial(_current, git, parent))
-        if files is None or not (commit := git.repairing(partial(_commit, git, parent, message, files))):
+        if (files := files_for(partial(_current, git, parent))) is None:
             return None
+        commit = git.repairing(partial(_commit, git, parent, message, files))
         try:
             if isinstance(git, Mirror):
                 git.push(commit, ref)
@@ -59,8 +59,7 @@ def _current(git: Git, commit: str | None, path: str) -> bytes | None:
     return git.repairing(lambda: git.file(commit, path)) if commit else None
 
 
-def _commit(git: Git, parent: str | None, message: str, files: dict[str, bytes]) -> str | None:
-    """None when the files are already as given."""
+def _commit(git: Git, parent: str | None, message: str, files: dict[str, bytes]) -> str:
     import tempfile
 
     records = "".join(
@@ -71,7 +70,5 @@ def _commit(git: Git, parent: str | None, message: str, files: dict[str, bytes])
         git.call("read-tree", parent or "--empty", environment=index)
         git.call("update-index", "-z", "--index-info", stdin=records.encode(), environment=index)
         tree = git.text("write-tree", environment=index)
-    if parent and tree == git.text("rev-parse", f"{parent}^{{tree}}"):
-        return None
     parents = ["-p", parent] if parent else []
     return git.text("commit-tree", "--no-gpg-sign", *parents, tree, stdin=message.encode(), environment=IDENTITY)

@@ -128,7 +128,7 @@ class Repository:
         return self._at(git.text("commit-tree", *options, tree, environment=IDENTITY | _FIXED_DATES))
 
     def append(self, branch: str, message: str, files_for: branches.FilesFor) -> str | None:
-        """Commits on top of `branch`, and pushes if this is a URL. None means that there was nothing to commit.
+        """Commits on top of `branch`, and pushes if this is a URL. None means that `files_for` gave None.
 
         `files_for` is given a reader of the branch's files, and is called again if another writer gets there first.
         """

@@ -195,7 +195,6 @@ def test_appending_leaves_the_checkout_alone_and_needs_no_identity(repo, locatio
     repository.append(STATUS, "Other", lambda _: {"other": b""})
     last = repository.append(STATUS, "Two", count_up)
     assert repository.append(STATUS, "None", lambda _: None) is None
-    assert repository.append(STATUS, "Same", lambda _: {"other": b""}) is None
     assert repository.log(STATUS, "apps/count", 5) == [(last, b"2"), (first, b"1")]
     assert repo.git("log", "--format=%s", STATUS).split() == ["Two", "Other", "One"]
     assert (repo.path / ".git/index").read_bytes() == before[1]

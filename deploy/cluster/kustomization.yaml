@@ -1,0 +1,5 @@
+# Deploys anything, anywhere in the cluster.
+namespace: reconciler-system
+resources:
+  - ../base
+  - rights.yaml
