@@ -23,7 +23,8 @@ _PEERS = (f"kubernetes-client={KUBERNETES}", "flux=2.8.8", "kustomize=5.8.1", "k
 _DISPATCHED = re.compile(
     r'^apiserver_flowcontrol_dispatched_requests_total\{flow_schema="service-accounts".* (\S+)$', re.M
 )
-_WRITES = re.compile(r'^apiserver_request_total\{.*verb="(?:APPLY|DELETE|PATCH|POST|PUT)".* (\S+)$', re.M)
+_RENEWALS = re.compile(r'^apiserver_request_total\{.*resource="leases".*verb="PATCH".* (\S+)$', re.M)
+_WRITES = re.compile(r'^apiserver_request_total\{(?!.*"leases").*verb="(?:APPLY|DELETE|PATCH|POST|PUT)".* (\S+)$', re.M)
 # A child's peak memory starts at its parent's, so the parent has to be small.
 _LAUNCHER = """
 import os, sys, time
@@ -79,6 +80,11 @@ class Bench:
     def requests(self) -> int:
         """Watches included."""
         return self._total(_DISPATCHED)
+
+    def requests_but_leases(self) -> int:
+        """Leases other than ours are renewed with PUT, and we renew ours with PATCH."""
+        metrics = self.kubectl("get", "--raw", "/metrics")
+        return round(sum(map(float, _DISPATCHED.findall(metrics))) - sum(map(float, _RENEWALS.findall(metrics))))
 
     def settle(self) -> None:
         """Wait until the controllers have all but stopped writing."""

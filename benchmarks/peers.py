@@ -4,6 +4,7 @@ Each side has its own copy of the workload in the one cluster, so neither takes 
 """
 
 import json
+import statistics
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -11,6 +12,7 @@ from collections.abc import Callable, Mapping
 import yaml
 
 from benchmarks.measure import PROGRAM, Bench, Run, bench, median, row, table
+from benchmarks.served import Served
 from benchmarks.workload import Workload
 
 ROUNDS = 5
@@ -40,6 +42,8 @@ class Contest:
         definitions = [found for found in yaml.safe_load_all(exported) if found["kind"] == "CustomResourceDefinition"]
         on.kubectl("apply", "--server-side", "-f", "-", data=yaml.safe_dump_all(definitions))
         (on.folder / "flux.json").write_text(json.dumps(_KUSTOMIZATION))
+        on.kubectl("wait", "--for=condition=Established", "crd", "--all")
+        on.kubectl("apply", "--server-side", "-f", on.folder / "flux.json")
 
     def reconciler(self, *command: str, changes: int, cold: bool = False) -> Run:
         run = self.on.run(PROGRAM, *command, self.ours.folder, "--app", "ours", "--quiet", "-o", "json", cold=cold)
@@ -114,9 +118,17 @@ def compare(on: Bench, services: int) -> None:
     }
     report("The same, empty cache", contest.alternate(cold))
     report("Sync, 10 changed", contest.alternate(contest.deploys(CHANGED, contest.apply)))
+    with Served(on, contest.ours) as daemon:
+        pushes = contest.deploys(CHANGED, contest.apply) | {"reconciler": lambda: daemon.push(CHANGED)}
+        report("Daemon, webhook to applied", contest.alternate(pushes))
+        drift = statistics.median(daemon.drift() for _ in range(ROUNDS))
+        idle = daemon.idle_requests(15)
     everything = contest.deploys(services, lambda: contest.diff(services).then(contest.apply()))
     report("Every workload changed", contest.alternate(everything, rounds=3))
-    print(f"\n`reconciler --help`: {median([on.run(PROGRAM, '--help') for _ in range(9)]).seconds * 1000:.0f} ms")
+    print(
+        f"\nThe daemon repairs drift in {drift * 1000:.0f} ms, and makes {idle} requests besides Leases in 15 idle s."
+    )
+    print(f"`reconciler --help`: {median([on.run(PROGRAM, '--help') for _ in range(9)]).seconds * 1000:.0f} ms")
 
 
 if __name__ == "__main__":

@@ -190,6 +190,7 @@ def start(site, tmp_path):
             )
 
         yield run
+    print(*(log.read_text() for log in tmp_path.glob("daemon-*.log")), sep="\n")
 
 
 @pytest.fixture(scope="session")

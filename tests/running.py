@@ -63,8 +63,7 @@ class Daemon:
         self.process.kill()
         self.process.wait()
         self.http.close()
-        print(self.text)
-        assert "Traceback" not in self.text
+        assert "Traceback" not in self.text, self.text
 
     @property
     def text(self):

@@ -78,7 +78,7 @@ def test_a_comment_shows_its_verdict_and_table_and_folds_its_diffs(site, start, 
     page.goto(f"{gitea.url}/{hosted.repo}/pulls/{number}")
     comment = page.locator(".timeline-item.comment .content").filter(has_text="DATA LOSS").first
     assert comment.get_by_role("cell", name="rolls 6 pods").is_visible()
-    assert not comment.get_by_text("shop:1.5").is_visible()
+    assert not comment.locator("code", has_text="shop:1.5").is_visible()
     comment.screenshot(path=pictures / "pull-request.png")
     comment.get_by_text("Diffs and reasons").click()
-    assert comment.get_by_text("shop:1.5").is_visible()
+    assert comment.locator("code", has_text="shop:1.5").is_visible()
