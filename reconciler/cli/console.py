@@ -6,14 +6,13 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NoReturn
 
-from reconciler.cli.options import Format
 from reconciler.model.errors import ReconcilerError, UsageError
 
 if TYPE_CHECKING:
     from reconciler.model.outcome import Outcome
 
 
-def guarded(program: Callable[[], None]) -> None:
+def guarded(program: Callable[[], object]) -> None:
     # A deploy that is told to stop records where it was and frees its Lease.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -50,7 +49,7 @@ def write(text: str) -> None:
     sys.stdout.buffer.flush()
 
 
-def finish(outcomes: Sequence["Outcome"], output: Format, text: str | None = None, public: bool = False) -> NoReturn:
+def finish(outcomes: Sequence["Outcome"], output: str, text: str | None = None, public: bool = False) -> NoReturn:
     """`text` replaces the usual text report. `public` is for a CI log that the pull request's author can read."""
     if output == "json":
         from reconciler.report.json import to_json

@@ -1,47 +1,77 @@
 """The arguments that several commands take."""
 
-from typing import Annotated, Literal
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
 
-from typer import Argument, BadParameter, Option
+import click
+from click import Choice, argument, option
 
+from reconciler.cli.console import show_progress
 from reconciler.model.duration import seconds
 
-
-def duration(text: str) -> float:
-    try:
-        return seconds(text)
-    except ValueError as error:
-        raise BadParameter(str(error)) from None
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
-Repo = Annotated[str, Argument(metavar="[REPO]", help="A path or a git URL.")]
-AppName = Annotated[str | None, Option("--app", metavar="NAME", help="The app. Needed without a reconciler.yaml.")]
-OneApp = Annotated[str, Option("--app", metavar="NAME", help="The app.")]
-AppPath = Annotated[str | None, Option("--path", metavar="DIR", help="The app's folder.  [default: the root]")]
-Namespace = Annotated[str | None, Option("--namespace", "-n", metavar="NS", help="For objects that name none.")]
-Ref = Annotated[str | None, Option("--ref", metavar="REF", help="A branch, tag or commit.")]
-Context = Annotated[str | None, Option("--context", metavar="NAME", help="The kube context.")]
-Kubeconfig = Annotated[str | None, Option("--kubeconfig", metavar="FILE", help="[default: as for kubectl]")]
-StateNamespace = Annotated[
-    str, Option("--state-namespace", metavar="NS", envvar="RECONCILER_STATE_NAMESPACE", help="Where app state is kept.")
-]
-Format = Literal["text", "json", "markdown"]
-Output = Annotated[Format, Option("--output", "-o", help="The form of the result.")]
-PlainOutput = Annotated[Literal["text", "json"], Option("--output", "-o", help="The form of the result.")]
-Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress.")]
-Approve = Annotated[
-    list[str] | None, Option("--approve", metavar="OBJECT", help="Approve a held change, as Kind/namespace/name.")
-]
-ConfirmMove = Annotated[
-    bool, Option("--confirm-move", help="Accept that the app's repository, path or default namespace has changed.")
-]
-NoWait = Annotated[bool, Option("--no-wait", help="Do not wait for health, and so never revert.")]
-Timeout = Annotated[str, Option("--timeout", metavar="DURATION", help="The time allowed without progress.")]
-NoStatusCommit = Annotated[bool, Option("--no-status-commit", help="Do not commit to reconciler/status.")]
-Forge = Annotated[
-    Literal["github", "gitlab", "gitea"] | None, Option("--forge", help="The forge that hosts the repository.")
-]
-ForgeUrl = Annotated[str | None, Option("--forge-url", metavar="URL", help="Its address, if it is self-hosted.")]
-ForgeRepo = Annotated[str | None, Option("--forge-repo", metavar="OWNER/NAME", help="The repository there.")]
+def _together(*decorators: Decorator) -> Decorator:
+    return lambda command: reduce(lambda inner, decorate: decorate(inner), reversed(decorators), command)
 
-STATE_NAMESPACE = "reconciler-system"
+
+def flag(name: str, meaning: str) -> Decorator:
+    return option(name, is_flag=True, help=meaning)
+
+
+def duration(name: str, default: str, meaning: str) -> Decorator:
+    def parse(_: click.Context, __: click.Parameter, text: str) -> float:
+        try:
+            return seconds(text)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+
+    return option(name, metavar="DURATION", default=default, callback=parse, help=meaning)
+
+
+def output(*forms: str) -> Decorator:
+    return option("--output", "-o", type=Choice(["text", "json", *forms]), default="text", help="The result's form.")
+
+
+one_app = option("--app", metavar="NAME", required=True, help="The app.")
+cluster = _together(
+    option("--context", metavar="NAME", help="The kube context."),
+    option("--kubeconfig", metavar="FILE", help="Found as by kubectl if not given."),
+    option(
+        "--state-namespace",
+        metavar="NS",
+        default="reconciler-system",
+        envvar="RECONCILER_STATE_NAMESPACE",
+        help="Where app state is kept.",
+    ),
+)
+selection = _together(
+    argument("repo", default="."),
+    option("--app", metavar="NAME", help="The app. Needed without a reconciler.yaml."),
+    option("--path", metavar="DIR", help="The app's folder, if it is not the root."),
+    option("--namespace", "-n", metavar="NS", help="For objects that name none."),
+    option("--ref", metavar="REF", help="A branch, tag or commit."),
+    cluster,
+)
+forge = _together(
+    option("--forge", type=Choice(["github", "gitlab", "gitea"]), help="The forge that hosts the repository."),
+    option("--forge-url", metavar="URL", help="Its address, if it is self-hosted."),
+    option("--forge-repo", metavar="OWNER/NAME", help="The repository there."),
+)
+approve = option("--approve", metavar="OBJECT", multiple=True, help="Approve a held change, as Kind/namespace/name.")
+confirm_move = flag("--confirm-move", "Accept that the app's repository, path or default namespace has changed.")
+deploying = _together(
+    duration("--timeout", "5m", "The time allowed without progress."),
+    flag("--no-status-commit", "Do not commit to reconciler/status."),
+)
+no_wait = flag("--no-wait", "Do not wait for health, and so never revert.")
+quiet = option(
+    "--quiet",
+    "-q",
+    is_flag=True,
+    expose_value=False,
+    callback=lambda _, __, given: show_progress(given),
+    help="Show no progress.",
+)

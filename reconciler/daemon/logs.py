@@ -26,8 +26,7 @@ class _Lines(logging.Formatter):
         )
 
 
-def configure(*, as_json: bool, quiet: bool) -> None:
+def configure(*, as_json: bool) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Lines(as_json))
     logging.basicConfig(handlers=[handler], level=logging.ERROR, force=True)
-    logging.getLogger("reconciler").setLevel(logging.WARNING if quiet else logging.INFO)
