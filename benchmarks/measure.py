@@ -1,5 +1,6 @@
 """A sandbox to measure on, and the time, requests and memory of a whole process."""
 
+import compileall
 import json
 import os
 import re
@@ -15,11 +16,12 @@ from typing import NamedTuple
 
 import yaml
 
+import reconciler
 from reconciler.sandbox import Sandbox
 from reconciler.sandbox.programs import KUBERNETES, install
 
 PROGRAM = str(Path(sys.executable).with_name("reconciler"))
-_PEERS = (f"kubernetes-client={KUBERNETES}", "flux=2.8.8", "kustomize=5.8.1", "kubernetes-helm=4.2.0")
+_PEERS = (f"kubernetes-client={KUBERNETES}", "flux=2.8.8", "kustomize=5.8.1", "kubernetes-helm=4.2.0", "gitea=1.25.5")
 _DISPATCHED = re.compile(
     r'^apiserver_flowcontrol_dispatched_requests_total\{flow_schema="service-accounts".* (\S+)$', re.M
 )
@@ -113,6 +115,8 @@ class Bench:
 @contextmanager
 def bench() -> Iterator[Bench]:
     programs = install(*_PEERS)
+    # As pip leaves an installed wheel.
+    compileall.compile_dir(Path(reconciler.__file__).parent, quiet=1)
     with Sandbox() as sandbox, tempfile.TemporaryDirectory(prefix="reconciler-bench-") as folder:
         yield Bench(sandbox, Path(folder), programs)
 

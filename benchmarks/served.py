@@ -49,7 +49,7 @@ class Served:
     def rest(self) -> None:
         """Wait until the newest commit is deployed and healthy."""
         head = git(self._workload.folder, "rev-parse", "HEAD")
-        eventually(lambda: self.daemon.said(f"Synced at {head[:8]}") or self.daemon.said(f"sync at {head[:8]}"), 900)
+        eventually(lambda: f'"revision": "{head}", "result": "synced"' in self.daemon.text, 900)
 
     def push(self, count: int) -> Run:
         """From the webhook until the server has stored every changed Deployment."""

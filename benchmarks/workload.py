@@ -1,5 +1,6 @@
 """A repository of services, each a Deployment, Service, ConfigMap and ServiceAccount, 25 to a namespace."""
 
+import re
 import subprocess
 from collections.abc import Iterable
 from pathlib import Path
@@ -114,6 +115,13 @@ class Workload:
         self._write(numbers)
         commit(self.folder)
         return [(self.namespace_of(number), f"service-{number}") for number in numbers]
+
+    def configure(self, number: int) -> None:
+        """Commit a change to one ConfigMap."""
+        self.version += 1
+        file = self.folder / self.namespace_of(number) / f"service-{number}.yaml"
+        file.write_text(re.sub("LOG_LEVEL: .*", f"LOG_LEVEL: level-{self.version}", file.read_text()))
+        commit(self.folder)
 
     def _write(self, numbers: Iterable[int]) -> None:
         for number in numbers:
