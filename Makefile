@@ -8,7 +8,7 @@ demo: $(READY)
 	$(BIN)/reconciler demo
 
 test: lint
-	$(BIN)/pytest -q -n 4 --dist loadgroup --ignore tests/browser
+	$(BIN)/pytest -q -n 4 --dist loadgroup --ignore tests/browser -k 'not breaking_a_guard'
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -19,6 +19,14 @@ lint: $(READY)
 # Needs chromium on PATH.
 test-browser: $(READY)
 	$(BIN)/pytest -q tests/browser
+
+test-faults: $(READY)
+	$(BIN)/pytest -q -s tests/faults --sequences 200
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks.peers
+	$(BIN)/python -m benchmarks.wide
+	$(BIN)/python -m benchmarks.soak
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -1,6 +1,7 @@
 """When a commit has to wait, and when it ends the deploy of an earlier one."""
 
 import math
+import random
 import threading
 import time
 from datetime import UTC, datetime
@@ -13,6 +14,8 @@ from reconciler.daemon.head import Branch, Head
 from reconciler.deploy.writer import Superseded
 from reconciler.model.app import App
 from reconciler.model.record import Record
+
+_SECONDS_PER_APP = 0.025
 
 
 def delay(head: Head, app: App, record: Record, scheduled: str, board: Board) -> tuple[str, float]:
@@ -29,6 +32,24 @@ def delay(head: Head, app: App, record: Record, scheduled: str, board: Board) ->
         if not posting or posting.waiting or posting.outcome.revision != head.commit or not posting.outcome.deployed:
             return f"it depends on {other.name}, which is not deployed at this commit", math.inf
     return "", math.inf
+
+
+class Turn:
+    """Every app has to record each commit. Those that it does not touch let the others go first."""
+
+    def __init__(self) -> None:
+        self._head: Head | None = None
+        self._at = 0.0
+
+    def at(self, head: Head, app: App) -> float:
+        before, self._head = self._head, head
+        if before and before is not head:
+            needed = any(app.name in other.depends_on for other in head.apps.values())
+            if needed or touched(before.revision, head.revision, app):
+                self._at = 0
+            elif self._at < time.monotonic():
+                self._at = time.monotonic() + random.uniform(0.2, 1) * len(head.apps) * _SECONDS_PER_APP
+        return self._at
 
 
 class Successor:

@@ -17,7 +17,7 @@ from reconciler.daemon.head import Branch, Head
 from reconciler.daemon.loop import Loop, back_off
 from reconciler.daemon.metrics import Metrics
 from reconciler.daemon.team import Duty
-from reconciler.daemon.timing import Successor, delay
+from reconciler.daemon.timing import Successor, Turn, delay
 from reconciler.deploy.writer import Interrupted
 from reconciler.model.app import App
 from reconciler.model.errors import ReconcilerError
@@ -41,6 +41,7 @@ class Worker:
         self.loop = Loop(f"app {app.name}", self._step)
         self.duty = Duty(assignment_name(app.name), self.loop.wake)
         self.drift = Drift()
+        self._turn = Turn()
         self._scheduled = ""
         """The commit that was newest when the app's schedule last came round."""
         self._record: Record | None = None
@@ -105,6 +106,8 @@ class Worker:
         if not self._knows_of(record.applied):
             return math.inf
         head = self._head()
+        if (turn := self._turn.at(head, self.app)) > time.monotonic():
+            return turn
         waiting, opens = delay(head, self.app, record, self._scheduled, shared.board)
         news = record != before and record.applied in ("", head.commit)
         self._record = record

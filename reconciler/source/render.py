@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 
 from reconciler.model.app import App, Capabilities, Rendered
 from reconciler.source import plain
@@ -41,13 +42,21 @@ def _folder(inputs: Inputs, app: App) -> str:
 
 
 def _inner_apps(snapshot: Snapshot, folder: str, apps: Apps) -> list[str]:
-    inner = []
-    for other in apps.all:
+    inside = f"{folder}/" if folder else ""
+    return [
+        path
+        for path in _app_folders(snapshot, tuple([app.path for app in apps.all]))
+        if path.startswith(inside) and path != folder
+    ]
+
+
+@lru_cache(maxsize=2)
+def _app_folders(snapshot: Snapshot, paths: tuple[str, ...]) -> list[str]:
+    folders = []
+    for path in paths:
         with suppress(Refusal):  # Reported when that app is rendered.
-            path = snapshot.resolve(f"{snapshot.base or '.'}/{other.path}")
-            if path != folder and (not folder or path.startswith(f"{folder}/")):
-                inner.append(path)
-    return inner
+            folders.append(snapshot.resolve(f"{snapshot.base or '.'}/{path}"))
+    return folders
 
 
 def _plain(inputs: Inputs, folder: str, inner_apps: list[str]) -> Rendered:
