@@ -140,3 +140,29 @@ def env(**values):
 
 def wave(number):
     return {"reconciler/wave": str(number)}
+
+
+def broken_webhook(site):
+    """Its Service does not exist, so the server has no address to call."""
+    hook = {
+        "name": "broken.example.com",
+        "clientConfig": {"service": {"namespace": "default", "name": "absent"}},
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": site.namespace}},
+        "objectSelector": {"matchLabels": {"reconciler/app": site.name}},
+        "rules": [
+            {
+                "apiGroups": ["", "apps"],
+                "apiVersions": ["v1"],
+                "operations": ["*"],
+                "resources": ["configmaps", "secrets", "services", "deployments"],
+            }
+        ],
+        "sideEffects": "None",
+        "admissionReviewVersions": ["v1"],
+    }
+    head = {
+        "apiVersion": "admissionregistration.k8s.io/v1",
+        "kind": "ValidatingWebhookConfiguration",
+        "metadata": {"name": site.name},
+    }
+    return head | {"webhooks": [hook]}

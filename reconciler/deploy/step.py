@@ -43,7 +43,8 @@ def perform(writer: Writer, step: Step, steps: Mapping[Key, Step]) -> None:
 
 def explained(error: ApiError, step: Step) -> Exception:
     refusal = problem(step.intent.desired, redaction.scrub(str(error), step.intent))
-    return ClusterError(str(refusal)) if error.transient and "webhook" not in str(error) else Failed(refusal)
+    passing = error.code in (409, 410) or (error.transient and "webhook" not in str(error))
+    return ClusterError(str(refusal)) if passing else Failed(refusal)
 
 
 def complete(writer: Writer, step: Step) -> None:

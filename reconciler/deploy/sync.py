@@ -20,6 +20,7 @@ from reconciler.model.plan import Plan
 from reconciler.model.record import Record, Trigger
 from reconciler.observe import survey
 from reconciler.observe.target import Target
+from reconciler.planning import refusals
 
 log = logging.getLogger(__name__)
 
@@ -115,7 +116,11 @@ def _deploy(writer: Writer, order: Order, target: Target, plan: Plan) -> Outcome
         attempt.apply(carried, wait=order.wait and not repair, track=not repair)
         deferred = attempt.prune(wait=order.wait)
     except Failed as failure:
-        return _recover(writer, order, attempt, failure)
+        if not all(refusals.circumstantial(problem.message, writer.written) for problem in failure.problems):
+            return _recover(writer, order, attempt, failure)
+        with suppress(ReconcilerError):
+            journal.end(writer, "interrupted", str(failure))
+        return attempt.failed(failure.problems)
     except (ReconcilerError, KeyboardInterrupt) as error:
         message = str(error) or "interrupted from the keyboard"
         with suppress(ReconcilerError):

@@ -1,7 +1,7 @@
-"""Refusals that an earlier part of the same commit may cure."""
+"""Refusals that are not about the object: the same commit may cure them, or they are none of its doing."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from reconciler.model.objects import Key
 from reconciler.model.plan import Prediction
@@ -20,6 +20,7 @@ _CURES = (
     (r"violates PodSecurity", ("Namespace",)),
 )
 _BACKEND = re.compile(r"(?:failed calling webhook|conversion webhook for).*?https://[\w-]+\.([\w-]+)\.svc", re.DOTALL)
+_NO_RIGHT = re.compile(r"is forbidden: User .* cannot \w+ resource")
 _WORKLOADS = ("Service", "Deployment", "StatefulSet", "DaemonSet")
 
 
@@ -42,3 +43,15 @@ def may_pass(message: str) -> bool:
     """Whether a refusal can just mean that the server has not yet noticed what was applied a moment ago."""
     patterns = [pattern for pattern, _ in _CURES] + ["could not find the requested resource", "404 page not found"]
     return bool(_BACKEND.search(message)) or any(re.search(pattern, message) for pattern in patterns)
+
+
+def circumstantial(message: str, written: Collection[Key]) -> bool:
+    """Whether we lack a right, or a webhook is down that the deploy did not touch. A revert would cure neither."""
+    if "failed calling webhook" not in message and "conversion webhook for" not in message:
+        return bool(_NO_RIGHT.search(message))
+    backend = _BACKEND.search(message)
+    return not any(
+        key.kind.endswith("WebhookConfiguration")
+        or (backend and key.kind in _WORKLOADS and key.namespace == backend[1])
+        for key in written
+    )

@@ -1,6 +1,7 @@
 """A commit as one deploy: health, revert, waves, the Lease, and what the record says."""
 
 import json
+import time
 
 import pytest
 
@@ -9,6 +10,7 @@ from reconciler.deploy import attempt
 from reconciler.model.objects import Key
 from tests.harness import eventually, only, said
 from tests.manifests import (
+    broken_webhook,
     claim,
     config,
     custom,
@@ -21,6 +23,7 @@ from tests.manifests import (
     stateful_set,
     wave,
 )
+from tests.proxy import Proxy
 
 BRIEF = 3
 
@@ -280,3 +283,28 @@ def test_an_object_that_appears_after_the_plan_is_not_overwritten_on_a_stale_ver
     meanwhile(monkeypatch, lambda: site.by_hand("create", service()))
     assert "now needs approval" in said(site.sync().errors)
     assert site.get("svc/web")["spec"]["clusterIP"] != "None"
+
+
+@pytest.mark.parametrize("obstacle", ["webhook", "rights"])
+def test_a_refusal_that_is_not_the_commits_doing_neither_reverts_nor_blocks_it(site, tmp_path, obstacle):
+    site.state_namespace = site.namespace
+    everything = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}
+    site.deploy(config(k="1"), deployment())
+    second = site.commit(config(k="2"), deployment(image="web:2"))
+
+    def obstruct(request):
+        if request.method == "PATCH" and "/configmaps/" in request.path and not request.dry_run:
+            if obstacle == "rights":
+                site.account(everything | {"apiGroups": ["", "coordination.k8s.io"]})
+            else:
+                site.by_hand("apply", broken_webhook(site))
+            time.sleep(1)
+
+    with Proxy(site.account(everything), tmp_path) as proxy, site.project(proxy.kubeconfig) as project:
+        proxy.fault = obstruct
+        (outcome,) = project.sync(timeout=1, status_commit=False)
+    site.kubectl("delete", "validatingwebhookconfiguration", site.name, "--ignore-not-found")
+    record = site.record()
+    assert (outcome.result, record.history[0].result, record.blocked) == ("failed", "interrupted", "")
+    eventually(lambda: site.sync().result == "synced")
+    assert (site.image(), site.record().last_good) == ("web:2", second)

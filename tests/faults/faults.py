@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from reconciler.cluster.client import Query
 from reconciler.cluster.resources import SECRETS
 from reconciler.model.objects import Resource
+from tests.manifests import broken_webhook
 from tests.proxy import DROP, LOSE
 
 WEBHOOKS = Resource(
@@ -94,25 +95,7 @@ def present(run, resource, body):
 
 
 def failing_webhook(run):
-    """Its Service does not exist, so the server has no address to call."""
-    hook = {
-        "name": "broken.example.com",
-        "clientConfig": {"service": {"namespace": "default", "name": "absent"}},
-        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": run.site.namespace}},
-        "objectSelector": {"matchLabels": {"reconciler/app": run.site.name}},
-        "rules": [
-            {
-                "apiGroups": ["", "apps"],
-                "apiVersions": ["v1"],
-                "operations": ["*"],
-                "resources": ["configmaps", "secrets", "services", "deployments"],
-            }
-        ],
-        "sideEffects": "None",
-        "admissionReviewVersions": ["v1"],
-    }
-    head = {"apiVersion": WEBHOOKS.api_version, "kind": WEBHOOKS.kind, "metadata": {"name": run.site.name}}
-    return present(run, WEBHOOKS, head | {"webhooks": [hook]})
+    return present(run, WEBHOOKS, broken_webhook(run.site))
 
 
 def unavailable_api(run):
