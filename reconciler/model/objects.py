@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from reconciler.model.mixed import Mixed
+
 Json = dict[str, Any]
 GroupKind = tuple[str, str]
 
@@ -68,11 +70,13 @@ class Manifest(msgspec.Struct, frozen=True, array_like=True, gc=False):
     line: int
     raw: bytes
     digest: str
-    """Of the content, leaving out `volatile` values."""
+    """Of the content, leaving out what differs on every render."""
     decrypted: bool = False
     """It holds values that git keeps encrypted, so none of its values may be shown or cached."""
     volatile: tuple[tuple[str | int, ...], ...] = ()
     """Paths of values that differ on every render. They are set at creation and then left alone."""
+    mixed: tuple[Mixed, ...] = ()
+    """Values of which only some lines do."""
 
     def body(self) -> Json:
         """A fresh copy, which the caller may edit."""

@@ -2,7 +2,7 @@
 
 import base64
 
-from reconciler.model import paths
+from reconciler.model import mixed, paths
 from reconciler.model.objects import APP_LABEL, Json, Live
 from reconciler.model.plan import Intent
 from reconciler.planning import fields, ownership
@@ -24,6 +24,10 @@ _PLACEHOLDERS = (None, "", "Cg==")
 def request(intent: Intent, live: Live | None, *, keep_count: bool = False) -> Json:
     """With `keep_count`, an autoscaler that this commit removes still counts."""
     body = intent.desired.manifest.body()
+    for value in intent.desired.manifest.mixed if live else ():
+        secret = intent.key.group_kind == ("", "Secret") and value.path[0] in ("data", "stringData")
+        stored = live and paths.get(live.body, ("data", *value.path[1:]) if secret else value.path)
+        paths.put(body, value.path, mixed.keeping(value, paths.get(body, value.path), mixed.lines_of(stored, secret)))
     for path in _EXPORTED:
         paths.drop(body, path)
     body["metadata"].pop("namespace", None)

@@ -70,7 +70,7 @@ def remembered(
         inputs = Inputs(snapshot)
         rendered = make(inputs)
         paths, folders = tuple(inputs.paths), tuple(inputs.folders)
-        secret = inputs.secret or any(manifest.volatile for manifest in rendered.manifests)
+        secret = inputs.secret or any(manifest.volatile or manifest.mixed for manifest in rendered.manifests)
         keys = _keys() if any(manifest.decrypted for manifest in rendered.manifests) else ""
         kept = _Kept(chosen, paths, folders, _state(snapshot, paths, folders), rendered, secret, keys)
     outer.paths.update(kept.paths)

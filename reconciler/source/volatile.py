@@ -6,6 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from reconciler.model import paths
+from reconciler.model.mixed import Mixed, lines_of, random_lines
 from reconciler.model.objects import Manifest, canonical, digest
 from reconciler.model.outcome import Problem
 from reconciler.source.parsed import Parsed
@@ -30,11 +31,19 @@ def _identity(manifest: Manifest) -> tuple[str, ...]:
 def _compared(manifest: Manifest, other: Manifest) -> Manifest:
     if manifest.raw == other.raw:
         return manifest
-    body = manifest.body()
-    volatile = tuple(_differences(body, other.body(), ()))
+    body, second = manifest.body(), other.body()
+    volatile, partly = [], []
+    for path in _differences(manifest.body(), second, ()):
+        encoded = manifest.kind == "Secret" and path[0] == "data"
+        lines, others = (lines_of(paths.get(side, path), encoded) for side in (body, second))
+        if random := random_lines(lines, others):
+            partly.append(Mixed(path, encoded, random))
+            paths.put(body, path, [dict(random).get(at, line) for at, line in enumerate(lines)])
+        else:
+            volatile.append(path)
     for path in reversed(volatile):
         paths.drop(body, path)
-    return replace(manifest, volatile=volatile, digest=digest(canonical(body)))
+    return replace(manifest, volatile=tuple(volatile), mixed=tuple(partly), digest=digest(canonical(body)))
 
 
 def _differences(one: Any, other: Any, path: tuple[str | int, ...]) -> Iterator[tuple[str | int, ...]]:

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import zlib
 
+import pytest
 import yaml
 
 import reconciler
@@ -101,3 +102,20 @@ def test_decrypted_values_reach_the_cluster_and_nothing_else(site, programs, tmp
     )
     state = [zlib.decompress(base64.b64decode(part)) for part in stored.split()]
     assert "hunter" not in repr(outcomes) + repr(state) + site.git("log", "-p", "reconciler/status")
+
+
+@pytest.mark.parametrize("field", ["stringData: {ini: {{ $ini | quote }} }", "data: {ini: {{ $ini | b64enc }} }"])
+def test_an_edit_to_a_file_with_a_random_line_is_applied_and_that_line_is_kept(site, programs, field):
+    def chart(settings):
+        start = '{{ $ini := printf "%spassword = %%s\\n" (randAlphaNum 12) }}' % settings  # noqa: UP031
+        secret = f"{start}\napiVersion: v1\nkind: Secret\nmetadata: {{name: s}}\n{field}"
+        return {"Chart.yaml": "{apiVersion: v2, name: c, version: 1.0.0}", "templates/s.yaml": secret}
+
+    def stored():
+        return base64.b64decode(site.get("secret/s")["data"]["ini"]).decode().splitlines()
+
+    site.deploy(files=chart("port = 1\\n"))
+    password = stored()[-1]
+    site.deploy(files=chart("host = db\\nport = 2\\n"))
+    assert stored() == ["host = db", "port = 2", password]
+    assert site.run("plan", "--full").stdout.count("no changes") == 1

@@ -5,7 +5,8 @@ import pytest
 from msgspec.structs import replace
 
 from reconciler.model.errors import ReconcilerError
-from reconciler.report.status import status_files, status_message
+from reconciler.report.json import app_json
+from reconciler.report.status import read_status, status_files, status_message
 from tests.report.hostile import ATTACKS, hostile
 from tests.report.outcomes import FAILED, HELD, LOSS, PREVIOUS, REVISION, ROLLED_BACK, SYNCED
 
@@ -47,7 +48,9 @@ def test_both_files_are_public():
 
 
 def test_a_file_of_format_1_is_still_understood():
-    read = stored((Path(__file__).parent / "status-format-1.json").read_bytes())
+    read = stored(data := (Path(__file__).parent / "status-format-1.json").read_bytes())
+    (written,), again = json.loads(data)["apps"], app_json(read_status("shop", data), public=True)
+    assert written["changes"] and written == {name: again[name] for name in written}
     assert status_files(QUIET, read) is None
     assert status_files(FAILED, read)
 
