@@ -91,11 +91,11 @@ class Outcome(msgspec.Struct, frozen=True):
     """It was planned from a working tree that differs from `revision`."""
     applied: bool = False
     """Changes were written to the cluster. With `held`, everything but the held deletes was."""
-    unfinished: bool = False
-    """Part of it was put off, and may go through on a later try with no new commit."""
     reverted_to: str = ""
     reverted: tuple[Change, ...] = ()
     """What the revert of a failed deploy changed."""
+    unfinished: bool = False
+    """Part of it was put off, and may go through on a later try with no new commit."""
 
     @property
     def stopped(self) -> bool:

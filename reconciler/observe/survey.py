@@ -34,6 +34,8 @@ def plan(reader: Reader, target: Target, state: State, state_namespace: str) -> 
         return made
     if target.mode == "restore" and (policy := backward.keeping_claims(made, target.policy)):
         made = _plan(reader, with_fields(target, policy=policy), state, state_namespace)
+    if target.mode == "restore" and target.revision != state.record.last_good:
+        made = backward.only_drift(made)
     return backward.restrict(made, restoring=target.mode == "restore")
 
 

@@ -24,6 +24,14 @@ def keeping_claims(plan: Plan, policy: Policy) -> Policy | None:
     return replace(policy, user=replace(policy.user, ignore=(*policy.user.ignore, *ignores))) if ignores else None
 
 
+def only_drift(plan: Plan) -> Plan:
+    """A repair must not carry on a deploy that stopped: its rollout may stand behind a migration that failed."""
+    steps = tuple(step for step in plan.steps if step.intent.same_manifest and not step.intent.hand_over)
+    keys = {step.key for step in steps}
+    changes = tuple(change for change in plan.outcome.changes if change.key in keys)
+    return replace(plan, steps=steps, outcome=replace(plan.outcome, changes=changes))
+
+
 def _irreversible(step: Step) -> str:
     intent = step.intent
     if intent.kind.rollout == "job" and (intent.live is None or step.prediction.verdict == "recreate"):

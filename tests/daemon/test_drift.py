@@ -7,7 +7,7 @@ import pytest
 from reconciler.cluster.resources import SERVICES
 from reconciler.model.objects import Key, Resource
 from tests.harness import eventually
-from tests.manifests import config, custom, definition, deployment, hpa, service
+from tests.manifests import config, custom, definition, deployment, hpa, job, service, wave
 
 DEPLOYMENTS = Resource("apps/v1", "Deployment", "deployments", True)
 
@@ -111,3 +111,10 @@ def test_a_controller_that_keeps_taking_a_field_back_is_named_once_and_fought_ev
     eventually(lambda: len(remote.statuses()) == 4)
     assert 3 <= rounds <= 8
     assert len(daemon.said("rival keeps changing it back")) == 1
+
+
+def test_a_repair_does_not_start_the_rollout_that_a_failed_migration_stopped(site, remote, running):
+    running(config(annotations=wave(-2)), job(image="migrate:crash", annotations=wave(-1)), deployment())
+    site.kubectl("delete", "cm/settings")
+    eventually(lambda: len(remote.statuses()) == 2)
+    assert site.get("cm/settings") and not site.get("deploy/web")

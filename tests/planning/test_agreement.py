@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import reconciler
 from reconciler.api.clusters import Clusters
-from tests.harness import eventually
+from tests.harness import eventually, said
 from tests.manifests import config, custom, definition, deployment, env, secret, service
 
 CONTAINER = "/spec/template/spec/containers/0"
@@ -27,7 +27,7 @@ def live_edits(site, chance, group):
 
     def recreate():
         site.kubectl("delete", "cm/settings", "--ignore-not-found")
-        site.by_hand("create", config(a="1", b="2"))
+        site.kubectl("create", "cm", "settings", "--from-literal=a=1", "--from-literal=b=2", check=False)
 
     def default():
         size = {"type": "integer", "default": chance.randint(1, 99)}
@@ -63,7 +63,7 @@ def test_plan_full_plan_and_the_daemon_agree(site, remote, start, sandbox_seed):
         web = deployment(
             image=pick(["web:1", "web:2"]), replicas=0, container=pick([env(A="1", B="2"), env(B="2", A="1")])
         )
-        queue = custom(group, mode=pick(["x", "y"]), **pick([{}, {"size": 500}]))
+        queue = custom(group, mode=pick(["fast", "slow"]), **pick([{}, {"size": 500}]))
         return remote.push(
             web, service(), config(a=pick("12"), b="2"), secret(key=pick("12")), queue, *pick([[], [config("extra")]])
         )
@@ -75,7 +75,7 @@ def test_plan_full_plan_and_the_daemon_agree(site, remote, start, sandbox_seed):
     watching = Clusters(site.kubeconfig, site.state_namespace, lambda seen: None)
     with reconciler.Project(site.folder, app=site.name, namespace=site.namespace, clusters=watching) as daemons_view:
         for pair in zip(*[iter(chance.sample(edits * 2, 2 * len(edits)))] * 3, strict=True):
-            assert site.sync().result == "synced"
+            assert (outcome := site.sync()).result == "synced", said(outcome.errors)
             daemons_view.plan()
             for edit in pair:
                 edit()
