@@ -31,12 +31,10 @@ def blocks(language, *pages):
 
 def test_getting_started_prints_what_its_comments_say(site, tmp_path):
     script, expected = ["set -e"], []
-    for line in "".join(blocks("sh", "getting-started")).replace("shop", site.name).splitlines():
+    for line in "".join(blocks("sh", "getting-started")).replace("shop", f"{site.name}-shop").splitlines():
         command, _, words = line.partition("  # ")
         script.append(f"echo =====; {command} || true" if words else line)
         expected += [words] * bool(words)
-    site.kubectl("delete", "namespace", site.namespace)
-    site.kubectl("wait", "--for=delete", f"namespace/{site.namespace}")
     variables = os.environ | {
         "KUBECONFIG": str(site.kubeconfig),
         "PATH": f"{Path(PROGRAM).parent}:{os.environ['PATH']}",

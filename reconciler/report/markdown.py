@@ -121,8 +121,8 @@ def _row(change: Change) -> Entry:
         noun = f"{words.DATA_LOSS} change"
     if remarks := words.remarks(change):
         effect += f" _({', '.join(remarks)})_"
-    if change.held:
-        effect = "<br>".join([effect, *map(prose, change.reasons)])
+    if change.held and change.reasons:
+        effect += f"<br><sub>{'; '.join(map(prose, change.reasons))}</sub>"
     cells = [change.class_, change.action, code(str(change.key)), effect, code(words.place(change))]
     return Entry(f"| {' | '.join(cells)} |", noun, _rank(change))
 

@@ -86,7 +86,7 @@ def verdict(outcome: Outcome) -> tuple[str, str]:
             others = tally(rest, brief=True)
             if outcome.applied:
                 return "Held", f"{waiting}; applied the other {others}"
-            return "Held", f"{waiting}; nothing applied; also planned: {others}"
+            return "Held", f"{waiting}; {'nothing applied; ' * outcome.stopped}also planned: {others}"
         case "failed":
             errors = count(len(outcome.errors), "error")
             if outcome.applied:

@@ -65,6 +65,10 @@ class Sandbox:
         """Kill it as a crash would, and return once it serves the same data at the same address."""
         self._group.kill(_API_SERVER)
         self._start_api_server()
+        # Left alone, they would sit out a back-off of up to a minute.
+        for name, arguments in _CONTROLLERS.items() if self._controllers else ():
+            self._group.kill(name)
+            self._start(name, arguments)
 
     def _start_api_server(self) -> None:
         self._start(_API_SERVER, flags.api_server(self._port))

@@ -80,5 +80,5 @@ def test_a_comment_shows_its_verdict_and_table_and_folds_its_diffs(site, start, 
     assert comment.get_by_role("cell", name="rolls 6 pods").is_visible()
     assert not comment.locator("code", has_text="shop:1.5").is_visible()
     comment.screenshot(path=pictures / "pull-request.png")
-    comment.get_by_text("Diffs and reasons").click()
+    comment.get_by_text("Diffs and reasons", exact=True).click()
     assert comment.locator("code", has_text="shop:1.5").is_visible()
