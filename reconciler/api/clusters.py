@@ -45,7 +45,7 @@ class Clusters:
         while self._readers:
             _, reader = self._readers.popitem()
             reader.close()
-            reader.client.connection.pool.clear()
+            reader.client.connection.close()
 
 
 class Readers:

@@ -118,8 +118,7 @@ class Project:
         snapshot = self.repository.snapshot(self.selection.ref)
         with self.revision(snapshot, writing=True) as revision:
             apps = revision.apps.selected
-            if self.repository.differs(snapshot, apps[0].path if len(apps) == 1 else "."):
-                log.warning("The working tree differs from %s. Only that commit is deployed.", snapshot.revision[:12])
+            self.warn_if_edited(snapshot, apps[0].path if len(apps) == 1 else ".")
             outcomes = _in_order(apps, snapshot.revision, options, lambda app, o: operations.sync(revision, app, o))
         return self._with_status_commit(outcomes) if status_commit else outcomes
 
@@ -145,6 +144,10 @@ class Project:
         apps = self.selection.apps(settings or snapshot)
         readers = Readers(self.clusters, apps=len(apps.selected), writing=writing)
         return Revision(self.repository, self.selection, snapshot, readers, settings)
+
+    def warn_if_edited(self, snapshot: Snapshot, path: str = ".") -> None:
+        if self.repository.differs(snapshot, path):
+            log.warning("The working tree differs from %s. Only that commit is deployed.", snapshot.revision[:12])
 
     def _with_status_commit(self, outcomes: list[Outcome]) -> list[Outcome]:
         try:

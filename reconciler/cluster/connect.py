@@ -26,6 +26,7 @@ class Connection:
         self._lock = threading.Lock()
         self._certificate: object = object()
         self._loader: Any = None
+        self._closed = False
         self.slots = threading.Semaphore(_IN_FLIGHT)
         """Bounds the requests in flight, however many apps are at work."""
         self.own_namespace = ""
@@ -39,7 +40,14 @@ class Connection:
             self.host: str = self._configuration.host.rstrip("/")
             self._open_pool()
 
+    def close(self) -> None:
+        """Work that is still under way on other threads fails at its next request."""
+        self._closed = True
+        self.pool.clear()
+
     def headers(self) -> dict[str, str]:
+        if self._closed:
+            raise ClusterError("The connection to the cluster was closed.")
         with self._lock:
             expiry = getattr(self._loader, "expiry", None)
             token = _within_timeout(self._token) if expiry and _expired(expiry) else self._token()

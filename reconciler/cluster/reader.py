@@ -93,12 +93,12 @@ class WatchingReader(Reader):
 
     def standing(self, query: Query) -> Mapping[Key, Live]:
         with self._one(query):
-            if query in self._mirrors and self._mirrors[query][0].error:
-                self._mirrors.pop(query)[1]()
             if query not in self._mirrors:
                 stack = ExitStack()
                 self._mirrors[query] = stack.enter_context(Mirror(self.client, query, self._changed)), stack.close
-            return self._mirrors[query][0].objects()
+            mirror = self._mirrors[query][0]
+        # A broken watch mends itself, and then tells the listener what it missed.
+        return {live.key: live for live in self.client.find(query)} if mirror.error else mirror.objects()
 
     def catalog(self, *, fresh: bool = False) -> Catalog:
         catalog = super().catalog(fresh=fresh)

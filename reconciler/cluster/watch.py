@@ -118,11 +118,11 @@ class Mirror:
                     self._list()
                 self._watch()
                 pause = 0.05
-            except ClusterError as error:
+            except Exception as error:  # If this thread ended, its objects would pass for current for ever.
                 # After any refusal our place may be meaningless: the kind may have gone and come back.
-                if isinstance(error, ApiError) and error.code != 429:
+                if error.code != 429 if isinstance(error, ApiError) else not isinstance(error, ClusterError):
                     self._version = ""
-                self.error = error
+                self.error = error if isinstance(error, ClusterError) else ClusterError(type(error).__name__)
                 pause = min(pause * 2, 5)
             self._stopped.wait(pause * random.uniform(0.5, 1))
 

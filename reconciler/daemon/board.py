@@ -37,12 +37,13 @@ class _Stored(msgspec.Struct):
 class Board:
     """What is stored has no diffs, and is only a cache: one that cannot be read counts as absent."""
 
-    def __init__(self, clusters: Clusters, posted: Callable[[str], None]) -> None:
-        self._clusters, self._posted = clusters, posted
+    def __init__(self, clusters: Clusters, posted: Callable[[str], None], reachable: Callable[[App], bool]) -> None:
+        self._clusters, self._posted, self.reachable = clusters, posted, reachable
         self._own: dict[str, Posting] = {}
 
     def get(self, app: App) -> Posting | None:
-        if own := self._own.get(app.name):
+        """A cluster that is down has nothing to say, and must not hold up whoever asks."""
+        if (own := self._own.get(app.name)) or not self.reachable(app):
             return own
         query = Query(SECRETS, self._clusters.state_namespace, STATE_LABEL)
         live = self._clusters.reader(app.context).standing(query).get(self._key(app))
@@ -67,7 +68,8 @@ class Board:
         self._clusters.reader(app.context).client.apply(SECRETS, body)
 
     def hand_on(self, name: str) -> None:
-        self._own.pop(name, None)
+        if self._own.pop(name, None):
+            self._posted(name)
 
     def _key(self, app: App) -> Key:
         return Key(*SECRETS.group_kind, self._clusters.state_namespace, f"reconciler-outcome.{app.name}")

@@ -12,7 +12,7 @@ from reconciler.planning.ownership import fingerprint
 
 FIGHT = 3
 """An object that is repaired this many times in a row is being fought over."""
-_TRUCE = 600
+TRUCE = 600
 """Seconds without a repair that end the row."""
 
 
@@ -49,7 +49,7 @@ class Drift:
         """How many times in a row each of them now has been."""
         with self._lock:
             now = time.monotonic()
-            self._repairs = {key: row for key, row in self._repairs.items() if now - row[1] < _TRUCE}
+            self._repairs = {key: row for key, row in self._repairs.items() if now - row[1] < TRUCE}
             counts = {key: self._repairs.get(key, (0, 0.0))[0] + 1 for key in keys}
             self._repairs |= {key: (count, now) for key, count in counts.items()}
             return counts

@@ -61,5 +61,6 @@ class Branch:
                     raise
                 self.head = Head(snapshot.revision, self.head.revision, self.head.apps, began, problems_of(error))
             self._moved(self.head)
+            self._project.warn_if_edited(snapshot)
         while self._waiting:
             self._waiting.pop()(self.head)

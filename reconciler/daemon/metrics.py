@@ -21,8 +21,8 @@ class Metrics:
             buckets=_SECONDS,
             registry=registry,
         )
-        self.held = Gauge("reconciler_held_changes", "Changes that await approval.", ["app"], registry=registry)
-        self.deployed = Gauge(
+        self._held = Gauge("reconciler_held_changes", "Changes that await approval.", ["app"], registry=registry)
+        self._deployed = Gauge(
             "reconciler_app_deployed", "1 when the branch's newest commit is deployed.", ["app"], registry=registry
         )
         self.failing = Gauge("reconciler_failing", "1 while this part is backing off.", ["part"], registry=registry)
@@ -31,6 +31,16 @@ class Metrics:
         for change in (*outcome.changes, *outcome.reverted) if outcome.applied else ():
             if not change.held:
                 self.changes.labels(outcome.name, change.class_).inc()
+
+    def stand(self, outcome: Outcome, *, behind: bool) -> None:
+        self._held.labels(outcome.name).set(sum(change.held for change in outcome.changes))
+        self._deployed.labels(outcome.name).set(outcome.deployed and not behind)
+
+    def forget(self, app: str) -> None:
+        """Another replica now says how the app stands."""
+        for gauge in (self._held, self._deployed):
+            gauge.labels(app)
+            gauge.remove(app)
 
     def text(self) -> bytes:
         return generate_latest(self._registry)

@@ -15,7 +15,7 @@ from reconciler.report.forges import Forge
 class Reporter:
     def __init__(self, project: Project, forge: Forge, branch: Branch, board: Board, group: str) -> None:
         pulls = PullRequests(project, forge)
-        self._project, self._branch = project, branch
+        self._project, self._branch, self._board = project, branch, board
         self._results = Results(pulls, project.repository, board)
         self._begun = False
         self.reviews = Reviews(pulls)
@@ -31,10 +31,12 @@ class Reporter:
             if not self.duty.held or not (head := self._branch.head):
                 self._begun = False
                 return None
+            apps = list(filter(self._board.reachable, head.apps.values()))
             if not self._begun:
-                histories = (records.watched(self._project.clusters, app).history for app in head.apps.values())
+                histories = (records.watched(self._project.clusters, app).history for app in apps)
                 earlier = [deploy for history in histories for deploy in history if deploy.revision != head.commit]
                 self._results.begin(max(earlier, key=lambda deploy: deploy.started).revision if earlier else "")
                 self._begun = True
             again = self._results.step(head, self.reviews.merged)
-            return 0 if self.reviews.step() else again
+            calm = all(posting and posting.outcome.revision == head.commit for posting in map(self._board.get, apps))
+            return 0 if self.reviews.step(calm) else again

@@ -30,6 +30,7 @@ class Reviews:
         self._done: dict[int, _Done] = {}
         self._changed: dict[str, float] = {}
         self._queue: list[tuple[PullRequest, Snapshot]] = []
+        self._calm = False
         self.look = True
         """Set to have the open pull requests listed again."""
 
@@ -40,8 +41,13 @@ class Reviews:
         """A plan must not overwrite a result."""
         self._queue = [item for item in self._queue if item[0].number not in numbers]
 
-    def step(self) -> bool:
-        """Plans at most one pull request, and says whether more are due."""
+    def step(self, calm: bool) -> bool:
+        """Plans at most one pull request, and says whether more are due.
+
+        While a commit is being deployed, only pushes are planned: every other comment would be edited twice.
+        """
+        self.look |= calm and not self._calm
+        self._calm = calm
         if self.look:
             self.look = False
             try:
@@ -64,11 +70,10 @@ class Reviews:
 
     def _due(self, pull: PullRequest, base: Snapshot) -> bool:
         done = self._done.get(pull.number)
-        if not done or (done.head, done.base) != (pull.head, base.revision):
+        if not done or done.head != pull.head:
             return True
-        return time.monotonic() - done.began > done.lasts or any(
-            self._changed.get(a, 0) > done.began for a in done.apps
-        )
+        disturbed = any(self._changed.get(app, 0) > done.began for app in done.apps)
+        return self._calm and (done.base != base.revision or disturbed or time.monotonic() - done.began > done.lasts)
 
     def _review(self, pull: PullRequest, base: Snapshot) -> None:
         last = self._done.get(pull.number)

@@ -19,9 +19,11 @@ from reconciler.daemon.loop import Loop
 from reconciler.daemon.metrics import Metrics
 from reconciler.daemon.schedule import Schedule
 from reconciler.daemon.settings import Settings
+from reconciler.daemon.shared import Shared
 from reconciler.daemon.team import Team, is_nudge
 from reconciler.daemon.web import Reply
-from reconciler.daemon.worker import Shared, Worker
+from reconciler.daemon.worker import Worker
+from reconciler.model.app import App
 from reconciler.model.errors import UsageError
 from reconciler.model.objects import canonical, digest
 from reconciler.source.remote import normalised
@@ -47,9 +49,16 @@ class Daemon:
 
             forge = pulls.connect(*settings.forge)
         repository = pulls.repository_at(settings.repo, forge) if settings.forge else Repository(settings.repo)
-        self._project = project = Project(repository, clusters=clusters, **settings.selection._asdict())
+        selection = settings.selection
+        if not repository.is_remote:
+            # Checking out another branch there must not deploy it.
+            selection = selection._replace(ref=selection.ref or repository.branch())
+        self._project = project = Project(repository, clusters=clusters, **selection._asdict())
         self._group = digest(canonical([normalised(repository.display), settings.selection]))[:10]
-        branch, board = Branch(project, self._moved, self._give_up), Board(clusters, self._state_changed)
+        branch, board = (
+            Branch(project, self._moved, self._give_up),
+            Board(clusters, self._state_changed, self._reachable),
+        )
         announcer = Announcer(project, settings.status_commits)
         self._shared = Shared(clusters, branch, board, announcer, Metrics(), settings.timeout)
         if settings.forge:
@@ -101,6 +110,7 @@ class Daemon:
             team.leave()
         while announcer.busy and time.monotonic() < deadline:
             time.sleep(0.05)
+        self._project.clusters.close()
 
     def _give_up(self, error: UsageError) -> None:
         self._fatal = error
@@ -129,6 +139,7 @@ class Daemon:
                 worker.loop.stop()
                 worker.duty.retired = True
                 self._shared.board.hand_on(name)
+                self._shared.metrics.forget(name)
         for app in head.apps.values():
             if app.name not in workers:
                 workers[app.name] = worker = Worker(app, self._shared)
@@ -149,6 +160,9 @@ class Daemon:
             self._teams = self._teams | {context: team}
             team.loop.start()
         return self._teams[context]
+
+    def _reachable(self, app: App) -> bool:
+        return app.context in self._teams and self._teams[app.context].present
 
     def _scheduled(self, name: str) -> None:
         if worker := self._workers.get(name):
@@ -175,8 +189,7 @@ class Daemon:
             names = set(self._workers)
         if (names := names & self._workers.keys()) and drift.matters(seen):
             for worker in filter(None, map(self._workers.get, names)):
-                worker.drift.suspect(key)
-                worker.loop.wake()
+                worker.changed(key)
                 if self._reporter:
                     self._reporter.reviews.cluster_changed(worker.app.name)
 

@@ -66,7 +66,8 @@ class Git:
         return self.commit(*spellings(ref), ref)
 
     def default_branch(self) -> str:
-        return self.text("symbolic-ref", "--short", "HEAD")
+        """HEAD itself when it is on no branch."""
+        return decode(self.call("branch", "--show-current").stdout).strip() or "HEAD"
 
     def repairing(self, action: Callable[[], T]) -> T:
         """Runs `action`. A user's own repository is never ours to repair."""

@@ -183,3 +183,28 @@ def test_arguments_that_do_not_fit_the_repository_end_it(remote, start):
     remote.push(config())
     daemon = start(remote.url, app=False)
     assert (daemon.process.wait(30), "name the app with --app" in daemon.text) == (2, True)
+
+
+def test_a_deploy_that_was_cut_off_is_still_reverted_when_the_newest_commit_is_invalid(site, remote, start):
+    first = remote.push(deployment())
+    daemon = start(remote.url)
+    eventually(lambda: site.record().last_good == first)
+    remote.push(deployment(image="web:missing"))
+    daemon.hook()
+    eventually(lambda: site.image() == "web:missing")
+    assert daemon.terminate() == 0
+    remote.push(deployment(replicas=-1))
+    start(remote.url, "--timeout", "3s")
+    eventually(lambda: results(site) == ["synced", "interrupted", "rolled-back"])
+    assert site.image() == "web:1"
+
+
+def test_in_a_work_tree_it_stays_with_the_branch_that_it_started_on(site, start):
+    site.commit(config(k="main"))
+    daemon = start(site.folder, "--interval", "100ms")
+    eventually(lambda: site.get("cm/settings"))
+    site.git("switch", "-c", "experiment")
+    site.commit(config(k="experiment"))
+    site.git("branch", "--force", "main", newer := site.git("commit-tree", "-p", "main", "-m", "Empty", "main^{tree}"))
+    eventually(lambda: site.record().deployed == newer and daemon.said("working tree differs"))
+    assert site.get("cm/settings")["data"] == {"k": "main"}

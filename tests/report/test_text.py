@@ -47,7 +47,7 @@ def test_data_loss_stands_out_even_when_approved_and_a_rollout_does_not():
         (replace(PLAN, changes=()), "Plan: no changes"),
         (SYNCED, "Synced: applied 5 changes"),
         (replace(SYNCED, changes=()), "In sync"),
-        (HELD, "Held: approval needed for 1 .*nothing applied"),
+        (HELD, "Held: approval needed for 1 .*; also planned"),
         (replace(HELD, applied=True), "Held: .*applied the other 5 changes"),
         (FAILED, "Failed: 1 error; nothing applied"),
         (replace(FAILED, applied=True, changes=(ROLLOUT,)), "Failed: .*still in place"),

@@ -14,8 +14,8 @@ from reconciler.api import health, records, status_branch
 from reconciler.api.project import Project
 from reconciler.daemon.head import Head
 from reconciler.daemon.page.view import View
+from reconciler.daemon.shared import Shared
 from reconciler.daemon.web import Reply
-from reconciler.daemon.worker import Shared
 from reconciler.model.app import App
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.outcome import Outcome
