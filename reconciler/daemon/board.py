@@ -40,19 +40,23 @@ class Board:
     def __init__(self, clusters: Clusters, posted: Callable[[str], None], reachable: Callable[[App], bool]) -> None:
         self._clusters, self._posted, self.reachable = clusters, posted, reachable
         self._own: dict[str, Posting] = {}
+        self._unsaved: set[str] = set()
 
     def get(self, app: App) -> Posting | None:
         """A cluster that is down has nothing to say, and must not hold up whoever asks."""
         if (own := self._own.get(app.name)) or not self.reachable(app):
             return own
-        query = Query(SECRETS, self._clusters.state_namespace, STATE_LABEL)
-        live = self._clusters.reader(app.context).standing(query).get(self._key(app))
-        return _decoded(live) if live else None
+        return _decoded(live) if (live := self._stored(app)) else None
 
     def post(self, app: App, posting: Posting) -> None:
-        """For the replica that has the app. It takes effect here even if storing it fails."""
+        """For the replica that has the app. The others learn of it through `store`."""
         self._own[app.name] = posting
+        self._unsaved.add(app.name)
         self._posted(app.name)
+
+    def store(self, app: App) -> None:
+        if not (posting := self._own.get(app.name)) or (app.name not in self._unsaved and self._stored(app)):
+            return
         key, state = self._key(app), _encoded(posting)
         if len(state) > _STORED_BYTES:
             held = tuple(change for change in posting.outcome.changes if change.held)
@@ -65,11 +69,17 @@ class Board:
             "metadata": metadata,
             "data": {"state": state},
         }
-        self._clusters.reader(app.context).client.apply(SECRETS, body)
+        reader = self._clusters.reader(app.context)
+        reader.wrote(SECRETS, reader.client.apply(SECRETS, body))
+        self._unsaved.discard(app.name)
 
     def hand_on(self, name: str) -> None:
         if self._own.pop(name, None):
             self._posted(name)
+
+    def _stored(self, app: App) -> Live | None:
+        query = Query(SECRETS, self._clusters.state_namespace, STATE_LABEL)
+        return self._clusters.reader(app.context).standing(query).get(self._key(app))
 
     def _key(self, app: App) -> Key:
         return Key(*SECRETS.group_kind, self._clusters.state_namespace, f"reconciler-outcome.{app.name}")

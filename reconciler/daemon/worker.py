@@ -13,7 +13,6 @@ from reconciler.daemon.team import Duty
 from reconciler.deploy.writer import Interrupted
 from reconciler.model.app import App
 from reconciler.model.objects import Key
-from reconciler.model.record import Record
 
 
 class Worker:
@@ -23,7 +22,7 @@ class Worker:
         self.duty = Duty(assignment_name(app.name), self.loop.wake)
         self._follower = Follower(shared, self._check, self.loop.wake)
         self._repairer = Repairer(shared, self._check)
-        self._repaired_with: Record | None = None
+        self._standing: tuple[bool, str] | None = None
 
     def its_time(self, head: Head) -> None:
         self._follower.scheduled = head.commit
@@ -45,7 +44,7 @@ class Worker:
         with self.duty.working:
             if not self.duty.held:
                 self._follower.forget()
-                self._repaired_with = None
+                self._standing = None
                 shared.board.hand_on(self.app.name)
                 shared.metrics.forget(self.app.name)
                 return None
@@ -54,13 +53,16 @@ class Worker:
             try:
                 due = self._follower.follow(head, app)
                 record = records.watched(shared.clusters, app)
-                before, self._repaired_with = self._repaired_with, record
-                if before is None or (before.suspended and not record.suspended):
+                # No watch tells of the drift that gathered during a suspension, or that half a revert left.
+                if self._standing != (standing := (record.suspended, record.blocked)):
+                    self._standing = standing
                     drift.suspect()
                 if drift.due <= time.monotonic():
                     self._repairer.repair(app)
             except Interrupted:
+                self._standing = None
                 return 0
+            shared.board.store(app)
             if posting := shared.board.get(app):
                 shared.metrics.stand(posting.outcome, behind=bool(posting.waiting or record.blocked))
         return max(min(due, drift.due) - time.monotonic(), 0)

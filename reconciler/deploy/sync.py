@@ -82,7 +82,7 @@ def _without_deploying(reader: Reader, order: Order, store: Store, target: Targe
     if plan.stopped:
         return outcome
     waits = order.wait and order.trigger != "repair" and journal.carried(record, target, plan)
-    if plan.steps or plan.entries or waits or (order.trigger != "repair" and (record.pending or record.hand_overs)):
+    if plan.steps or plan.entries or waits or record.pending or (order.trigger != "repair" and record.hand_overs):
         return None
     deferred = still_needed(reader.client, plan.removals)
     if len(deferred) < len(plan.removals) or order.trigger == "rollback":
