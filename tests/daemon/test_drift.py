@@ -79,7 +79,7 @@ def test_a_kind_that_goes_and_comes_back_gets_its_objects_again(site, running):
     site.kubectl("delete", f"crd/queues.{group}")
     eventually(lambda: daemon.said("drift is not repaired"))
     site.by_hand("apply", definition(group))
-    eventually(lambda: site.get(f"queues.{group}/jobs"))
+    eventually(lambda: site.kubectl("get", f"queues.{group}/jobs", check=False))
     site.kubectl("patch", f"queues.{group}/jobs", "--type=merge", "-p", '{"spec": {"size": 9}}')
     eventually(lambda: site.get(f"queues.{group}/jobs")["spec"] == {"size": 1})
 
