@@ -61,22 +61,7 @@ class Attempt:
     def prune(self, *, wait: bool) -> list[Problem]:
         """Returns the deletes that have to wait. Verdicts are taken afresh: the health wait may have been long."""
         writer, allowed = self._writer, {gone.live.key for gone in self._first.removals}
-        deferred: list[Problem] = []
-        stale = bool(self._first.steps or writer.record.unsettled)
-        for _ in range(_PLANS if allowed else 0):
-            plan = self._plan_again() if stale else self._plan
-            if plan.outcome.errors and not plan.removals:
-                deferred = [Problem("not deleted yet: the app could not be planned again", key) for key in allowed]
-                break
-            self._changes |= {c.key: c for c in plan.outcome.changes if c.key in allowed and c.action == "delete"}
-            try:
-                deferred, self._errors = prune(writer, [gone for gone in plan.removals if gone.live.key in allowed])
-                break
-            except Stale:
-                stale = True
-        self._deleted = {key for key in allowed if not self._changes[key].held} - {
-            p.key for p in (*deferred, *self._errors)
-        }
+        deferred = self._delete(allowed) if allowed else []
         if self.target.mode != "restore":
             for noted in writer.record.hand_overs:
                 if noted.key not in self._first.desired and noted.key not in {
@@ -90,6 +75,29 @@ class Attempt:
             self._plan = replace(plan, steps=tuple(step for step in plan.steps if step.key in leaving))
             if not plan.stopped:
                 self.apply((), wait=wait, track=True)
+        return deferred
+
+    def _delete(self, allowed: set[Key]) -> list[Problem]:
+        stale = bool(self._first.steps or self._writer.record.unsettled)
+        for _ in range(_PLANS):
+            plan = self._plan_again() if stale else self._plan
+            verdicts = {c.key: c for c in plan.outcome.changes if c.key in allowed and c.action == "delete"}
+            due = [gone for gone in plan.removals if gone.live.key in allowed]
+            try:
+                deferred, self._errors = prune(self._writer, due)
+                break
+            except Stale:
+                stale = True
+        else:
+            raise ClusterError("Objects keep changing while they are deleted. Find out what else writes to them.")
+        self._changes |= verdicts
+        self._deleted |= {gone.live.key for gone in due} - {problem.key for problem in (*deferred, *self._errors)}
+        for key in sorted(allowed - verdicts.keys()):
+            if spared := [warning for warning in plan.outcome.warnings if warning.key == key]:
+                deferred += spared
+            elif plan.outcome.errors and key not in plan.entries:
+                cause = next((error for error in plan.outcome.errors if error.key == key), plan.outcome.errors[0])
+                self._errors.append(Problem(f"not deleted, and will be tried again: {cause.message}", key))
         return deferred
 
     def outcome(self) -> Outcome:

@@ -153,3 +153,19 @@ def test_without_its_record_an_app_prunes_nothing_and_recovers(site):
     site.kubectl("-n", "reconciler-system", "delete", f"secret/reconciler.{site.name}")
     assert site.deploy(config("a")).changes == ()
     assert (site.deploy(config("a"), config("c")).result, names(site)) == ("synced", {"a", "b", "c"})
+
+
+def test_a_delete_that_is_refused_after_the_health_wait_is_an_error_and_is_tried_again(site, proxy):
+    site.deploy(config(k="1"), config("old"), service())
+    site.commit(config(k="2"))
+
+    def refuse(request):
+        applied = any(r.method == "PATCH" and "/configmaps/" in r.path and not r.dry_run for r in proxy.requests)
+        return 403 if applied and request.method == "DELETE" and "/configmaps/" in request.path else None
+
+    proxy.fault = refuse
+    with site.project(proxy.kubeconfig) as project:
+        (outcome,) = project.sync(status_commit=False)
+    assert (outcome.result, [error.key.name for error in outcome.errors]) == ("failed", ["old"])
+    assert site.get("cm/old") and not site.get("svc/web")
+    assert site.sync().result == "synced" and not site.get("cm/old")
