@@ -172,6 +172,13 @@ class Client:
             if error.code != 404:
                 raise
 
+    def outlived(self, resource: Resource, live: Live, error: ApiError) -> bool:
+        """Whether a write failed because this object is gone. A conflict alone does not prove that."""
+        if error.code != 409 and "metadata.uid" not in str(error):
+            return error.code == 404
+        now = self.get(resource, *live.key[2:])
+        return now is None or now.uid != live.uid
+
     def _write(
         self,
         method: str,

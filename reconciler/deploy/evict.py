@@ -33,10 +33,11 @@ def evict(writer: Writer, pod: Live) -> None:
                 writer.client.request("POST", path_of(PODS, *pod.key[2:], "eviction"), body=body, retry=False)
                 return
             except ClusterError as error:
-                if isinstance(error, ApiError) and error.code in (404, 409):
+                if isinstance(error, ApiError) and writer.client.outlived(PODS, pod, error):
                     return
                 budget = isinstance(error, ApiError) and error.code == 429
-                if (isinstance(error, ApiError) and not error.transient) or (watch.exhausted and not budget):
+                final = isinstance(error, ApiError) and not error.transient and error.code != 409
+                if final or (watch.exhausted and not budget):
                     raise
             watch.say(lambda: f"waiting for a disruption budget to let {pod.key} go")
             if watch.exhausted:

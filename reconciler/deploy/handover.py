@@ -129,7 +129,7 @@ def _patch(writer: Writer, resource: Resource, live: Live, metadata: Json, **res
     try:
         writer.client.patch(resource, live.key, {"metadata": {"uid": live.uid, **metadata}, **rest}, manager=_MANAGER)
     except ApiError as error:
-        if error.code not in (404, 409) and "metadata.uid" not in str(error):
+        if not writer.client.outlived(resource, live, error):
             raise
 
 
@@ -145,10 +145,7 @@ def _release(writer: Writer, step: Step, live: Live) -> Live:
     """Delete the workload but none of what it owns, and return its last state."""
     resource, rolls = step.intent.desired.resource, step.intent.kind.rollout
     if rolls == "deployment":
-        labels = selectors.show(live.body["spec"]["selector"])
-        for found in writer.client.find(Query(REPLICA_SETS, live.key.namespace, labels)):
-            if found.controller == live.uid:
-                _patch(writer, REPLICA_SETS, found, _marks(live))
+        _mark_sets(writer, live)
     if rolls == "statefulset" and storage.deletes_claims(live.body, "whenDeleted"):
         # The garbage collector's orphaning would do, but data should not rest on its view being current.
         retain = {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain"}}
@@ -158,7 +155,20 @@ def _release(writer: Writer, step: Step, live: Live) -> Live:
             if (others := [owner for owner in owners if owner["uid"] != live.uid]) != owners:
                 _patch(writer, CLAIMS, claim, {"ownerReferences": others})
     writer.client.delete(resource, live, propagation="Orphan")
-    return wait.until_gone(writer, resource, live)
+    last = wait.until_gone(writer, resource, live)
+    if rolls == "deployment":
+        # A controller that was behind may have made another in the meantime.
+        _mark_sets(writer, live)
+    return last
+
+
+def _mark_sets(writer: Writer, deployment: Live) -> None:
+    labels = selectors.show(deployment.body["spec"]["selector"])
+    for found in writer.client.find(Query(REPLICA_SETS, deployment.key.namespace, labels)):
+        named = found.key.name == f"{deployment.key.name}-{found.labels.get('pod-template-hash')}"
+        its = found.controller == deployment.uid or (named and not found.controller)
+        if its and marks.source_of(found) != deployment.uid:
+            _patch(writer, REPLICA_SETS, found, _marks(deployment))
 
 
 def _relabel_sets(writer: Writer, step: Step) -> None:

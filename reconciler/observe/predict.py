@@ -202,7 +202,7 @@ def _probe(client: Client, intent: Intent, live: Live | None, *, carried: bool =
     except ApiError as error:
         # The old object's share of a quota is returned when it goes, which is enough unless the new one is larger.
         sizes = [quantity(paths.get(side, storage.SIZE)) for side in (body, live.body if live else body)]
-        if error.code != 409 and not ("exceeded quota" in str(error) and sizes[0] <= sizes[1]):
+        if error.reason != "AlreadyExists" and not ("exceeded quota" in str(error) and sizes[0] <= sizes[1]):
             raise
 
 

@@ -254,3 +254,22 @@ def test_a_sync_killed_after_any_write_converges_with_no_orphan_and_no_lost_capa
         if first.returncode == 0:
             break
     assert writes > 5
+
+
+def test_a_conflict_on_an_old_replica_set_stops_the_hand_over_rather_than_orphan_it(site, proxy):
+    site.deploy(deployment())
+    site.commit(deployment(select=NEW))
+    proxy.fault = lambda request: 409 if request.method == "PATCH" and "/replicasets/" in request.path else None
+    with site.project(proxy.kubeconfig) as project:
+        assert project.sync(status_commit=False)[0].result == "failed"
+    assert site.sync().result == "synced"
+    assert_tidy(site, 3)
+
+
+def test_a_conflict_does_not_make_an_invalid_manifest_pass_for_a_recreate(site, proxy):
+    site.deploy(deployment())
+    site.commit(deployment(select=NEW, minReadySeconds=-1))
+    proxy.fault = lambda request: 409 if request.method == "POST" else None
+    with site.project(proxy.kubeconfig) as project:
+        (plan,) = project.plan()
+    assert (plan.result, plan.changes) == ("failed", ())
