@@ -8,6 +8,7 @@ demo: $(READY)
 	$(BIN)/reconciler demo
 
 test: lint
+	$(BIN)/python -m compileall -q reconciler
 	$(BIN)/pytest -q -n 4 --dist loadgroup --ignore tests/browser -k 'not breaking_a_guard'
 
 lint: $(READY)
@@ -22,6 +23,7 @@ test-browser: $(READY)
 
 test-faults: $(READY)
 	$(BIN)/pytest -q -s tests/faults --sequences 200
+	$(BIN)/pytest -q -n 4 tests/deploy/test_hand_overs.py -k killed --kill-every 1
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks.peers

@@ -212,6 +212,7 @@ def visitor(gitea):
 
 def pytest_addoption(parser):
     parser.addoption("--seeds", type=int, default=1, help="how many seeds each random test on the sandbox runs")
+    parser.addoption("--kill-every", type=int, default=3, help="kill a sync after every Nth write, in turn")
     parser.addoption("--sequences", default="2-6", help="the seeds of the fault test: N for the first N, or FROM-UNTIL")
 
 

@@ -33,7 +33,7 @@ def discover(client: Client) -> Catalog:
 
     version, *roots = concurrently(fetch, ["/version", "/api", "/apis"])
     if any("items" not in root for root in roots):
-        raise ClusterError(f"Kubernetes {version.get('gitVersion')} is too old. Use 1.27 or later.")
+        raise ClusterError(f"Kubernetes {version.get('gitVersion')} is too old. Use 1.29 or later.")
     served: dict[tuple[str, str], Resource] = {}
     preferred: dict[GroupKind, Resource] = {}
     unavailable = set()

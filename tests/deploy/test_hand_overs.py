@@ -230,13 +230,13 @@ def forms(scenario, number):
 
 
 @pytest.mark.parametrize("scenario", ["deploy", "Deployment", "rename", "StatefulSet", "ReplicationController"])
-def test_a_sync_killed_after_any_write_converges_with_no_orphan_and_no_lost_capacity(site, scenario):
+def test_a_sync_killed_after_any_write_converges_with_no_orphan_and_no_lost_capacity(site, scenario, request):
     site.deploy(*forms(scenario, 0)[0])
     if scenario in ("Deployment", "rename"):
         site.kubectl("scale", "deploy", "--all", "--replicas=2")
         eventually(lambda: site.ready() == 2)
     claims = site.kubectl("get", "pvc", "-o", "jsonpath={.items[*].metadata.uid}").split()
-    for writes in itertools.count(1):
+    for writes in itertools.count(1, request.config.getoption("kill_every")):
         manifests, floor = forms(scenario, writes)
         site.commit(*manifests)
         with traffic(site) as seen:

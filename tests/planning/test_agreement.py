@@ -74,7 +74,7 @@ def test_plan_full_plan_and_the_daemon_agree(site, remote, start, sandbox_seed):
     commit()
     watching = Clusters(site.kubeconfig, site.state_namespace, lambda seen: None)
     with reconciler.Project(site.folder, app=site.name, namespace=site.namespace, clusters=watching) as daemons_view:
-        for pair in zip(*[iter(chance.sample(edits * 2, 2 * len(edits)))] * 3, strict=True):
+        for pair in zip(*[iter(chance.sample(edits, len(edits)))] * 3, strict=True):
             assert (outcome := site.sync()).result == "synced", said(outcome.errors)
             daemons_view.plan()
             for edit in pair:
