@@ -8,7 +8,11 @@ import pytest
 from reconciler.sandbox import Sandbox
 from tests.faults.sequence import Sequence
 
-pytestmark = pytest.mark.xdist_group("faults")
+pytestmark = [
+    pytest.mark.xdist_group("faults"),
+    # Python's ssl module leaks a socket whose peer dies during the handshake.
+    pytest.mark.filterwarnings("ignore:unclosed <ssl.SSLSocket:ResourceWarning"),
+]
 
 AT_ONCE = 8
 GUARDS = {
