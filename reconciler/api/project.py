@@ -18,7 +18,7 @@ from reconciler.api.revision import Revision, Selection
 from reconciler.cluster.client import concurrently
 from reconciler.deploy.writer import Interrupted
 from reconciler.model.app import App
-from reconciler.model.errors import ReconcilerError, UsageError
+from reconciler.model.errors import ReconcilerError, SourceError, UsageError
 from reconciler.model.outcome import Outcome, Problem
 from reconciler.planning import gate, validation
 from reconciler.planning.rulebook import Rulebook
@@ -60,7 +60,10 @@ class Project:
         record = records.status(clusters, app, context)
         assert record.binding
         repository = Repository(repo or record.location)
-        snapshot = repository.snapshot(record.ref or None)
+        try:
+            snapshot = repository.snapshot(record.ref or None)
+        except SourceError as error:
+            raise SourceError(f"{error} Or give a clone of the repository as REPO.") from error
         path = None if configuration_file(snapshot) else posixpath.relpath(record.binding.path, snapshot.base or ".")
         namespace = record.binding.namespace
         return cls(

@@ -46,6 +46,8 @@ def _plan(reader: Reader, target: Target, state: State, state_namespace: str) ->
         catalog = reader.catalog(fresh=True)
         resolved = resolve(rendered.manifests, catalog.served, app.namespace)
     desired, errors, warnings = resolved.desired, [*rendered.errors, *resolved.errors], list[Problem]()
+    if not (desired or errors or state.inventory or state.record.binding):
+        warnings.append(Problem(f"there are no manifests in {app.path}. Check REPO and the app's path."))
     # An incomplete source says nothing about what is gone from it.
     dropped = {} if errors or target.mode == "restore" else _dropped(state, desired, catalog, warnings)
     wanted = {key: found.resource for key, found in desired.items()}

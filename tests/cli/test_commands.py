@@ -182,3 +182,8 @@ def test_the_demo_tells_its_whole_story_without_the_users_kubeconfig(tmp_path):
         "Held shop at",
     ):
         assert words in done.stdout
+
+
+def test_a_folder_with_no_manifests_is_pointed_out(site):
+    site.commit(files={"README.md": "Not here"})
+    assert "there are no manifests" in site.run("plan").stdout
