@@ -19,9 +19,11 @@ def unhealthy(revision: Revision, app: App) -> list[Problem]:
     problems = []
     for resource, keys in lists.by_resource(resources).items():
         kind = rulebook.kind(resource.group_kind)
-        lives = lists.owned(reader, app.name, resource, keys) if has_health(kind) else None
-        for key in keys if lives is not None else ():
-            if lives and (live := lives.get(key)):
+        if not has_health(kind):
+            continue
+        lives = lists.owned(reader, app.name, resource, keys)
+        for key in keys:
+            if live := lives.get(key):
                 if kind not in live.memo:
                     # Of a copy, so that the decoded object is not kept in memory.
                     live.memo[kind] = health(kind, replace(live), binds_late=True)

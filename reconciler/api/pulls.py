@@ -111,11 +111,13 @@ class PullRequests:
     def report_deploy(self, commit: str, parent: str, outcomes: Sequence[Outcome]) -> list[int]:
         """Give the result to the pull requests that this commit merged, and return their numbers."""
         pulls = [pull for pull in self.forge.merged_pulls(commit) if pull.base == self.branch]
+        if not pulls:
+            return []
         with self._project.revision(self.base()) as latest:
-            after = latest.at(commit) if pulls else latest
-            names = {app.name for app in latest.apps.selected if pulls and _differs(latest, parent, after, app)}
+            after = latest.at(commit)
+            names = {app.name for app in latest.apps.selected if _differs(latest, parent, after, app)}
+        shown = [outcome for outcome in outcomes if outcome.name in names or outcome.applied]
         for pull in pulls:
-            shown = [outcome for outcome in outcomes if outcome.name in names or outcome.applied]
             forges.report_merged(self.forge, pull, shown, create=bool(names))
         return [pull.number for pull in pulls]
 

@@ -16,7 +16,7 @@ from reconciler.cluster.reader import Reader
 from reconciler.cluster.resources import NAMESPACES, SECRETS
 from reconciler.cluster.transport import ApiError
 from reconciler.model.errors import ClusterError
-from reconciler.model.objects import Key, Live
+from reconciler.model.objects import Json, Key, Live
 from reconciler.model.record import FORMAT, Entry, Record, State
 
 STATE_LABEL = "reconciler/state"
@@ -43,6 +43,17 @@ class _StoredPage(msgspec.Struct):
     entries: list[tuple[Key, Entry]]
 
 
+def as_secret(namespace: str, name: str, app: str, value: msgspec.Struct) -> Json:
+    data = {"state": base64.b64encode(zlib.compress(msgspec.json.encode(value), 1)).decode()}
+    metadata = {"name": name, "namespace": namespace, "labels": {STATE_LABEL: app}}
+    return {"apiVersion": "v1", "kind": "Secret", "type": STATE_LABEL, "metadata": metadata, "data": data}
+
+
+def stored_json(secret: Live) -> bytes:
+    """Raises KeyError, zlib.error or msgspec.DecodeError when the Secret is damaged."""
+    return zlib.decompress(msgspec.json.decode(secret.raw, type=_Stored).data["state"])
+
+
 def read_record(secret: Live) -> Record:
     record: Record = _decode(secret, Record)
     return record
@@ -51,7 +62,7 @@ def read_record(secret: Live) -> Record:
 def _decode(secret: Live, shape: type) -> Any:
     if shape not in secret.memo:
         try:
-            text = zlib.decompress(msgspec.json.decode(secret.raw, type=_Stored).data["state"])
+            text = stored_json(secret)
             if (found := msgspec.json.decode(text, type=_Format).format) > FORMAT:
                 raise ClusterError(
                     f"{secret.key} is in format {found}, and this release reads up to {FORMAT}. Upgrade reconciler."
@@ -143,19 +154,17 @@ class Store:
         return f"reconciler.{self._app}" + (f".{page}" if page else "")
 
     def _write(self, client: Client, name: str, value: Record | _StoredPage) -> None:
-        data = {"state": base64.b64encode(zlib.compress(msgspec.json.encode(value), 1)).decode()}
-        metadata = {"name": name, "namespace": self._namespace, "labels": {STATE_LABEL: self._app}}
-        body = {"apiVersion": "v1", "kind": "Secret", "type": STATE_LABEL, "metadata": metadata, "data": data}
+        body = as_secret(self._namespace, name, self._app, value)
         try:
             if known := self._secrets.get(name):
-                metadata["resourceVersion"] = known.version
+                body["metadata"]["resourceVersion"] = known.version
             written = (client.replace if known else client.create)(SECRETS, body)
         except ApiError as error:
             if error.code not in (404, 409):
                 raise refused(error, self._namespace) from error
             current = client.get(SECRETS, self._namespace, name)
             # The conflict is with ourselves when the first reply was lost and the request repeated.
-            if not current or current.body.get("data") != data:
+            if not current or current.body.get("data") != body["data"]:
                 raise StateChanged(f"The state of app {self._app} changed during the sync. Run it again.") from error
             written = current
         self._secrets[name] = written

@@ -1,6 +1,5 @@
 """Each app's latest outcome, kept in its cluster so that every replica, and the next process, knows it."""
 
-import base64
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,7 +10,7 @@ from msgspec.structs import replace
 from reconciler.api.clusters import Clusters
 from reconciler.cluster.client import Query
 from reconciler.cluster.resources import SECRETS
-from reconciler.cluster.state import STATE_LABEL
+from reconciler.cluster.state import STATE_LABEL, as_secret, stored_json
 from reconciler.model.app import App
 from reconciler.model.objects import Json, Key, Live
 from reconciler.model.outcome import Outcome
@@ -57,18 +56,12 @@ class Board:
     def store(self, app: App) -> None:
         if not (posting := self._own.get(app.name)) or (app.name not in self._unsaved and self._stored(app)):
             return
-        key, state = self._key(app), _encoded(posting)
-        if len(state) > _STORED_BYTES:
+        key = self._key(app)
+        body = as_secret(key.namespace, key.name, app.name, _bare(posting))
+        if len(body["data"]["state"]) > _STORED_BYTES:
             held = tuple(change for change in posting.outcome.changes if change.held)
-            state = _encoded(replace(posting, outcome=replace(posting.outcome, changes=held[:1000], kept=())))
-        metadata = {"name": key.name, "namespace": key.namespace, "labels": {STATE_LABEL: app.name}}
-        body = {
-            "apiVersion": "v1",
-            "kind": "Secret",
-            "type": STATE_LABEL,
-            "metadata": metadata,
-            "data": {"state": state},
-        }
+            shorter = replace(posting, outcome=replace(posting.outcome, changes=held[:1000], kept=()))
+            body = as_secret(key.namespace, key.name, app.name, _bare(shorter))
         reader = self._clusters.reader(app.context)
         reader.wrote(SECRETS, reader.client.apply(SECRETS, body))
         self._unsaved.discard(app.name)
@@ -85,22 +78,21 @@ class Board:
         return Key(*SECRETS.group_kind, self._clusters.state_namespace, f"reconciler-outcome.{app.name}")
 
 
-def _encoded(posting: Posting) -> str:
+def _bare(posting: Posting) -> _Stored:
     outcome = posting.outcome
     changes, reverted = (
         tuple(replace(change, diff=(), reasons=change.reasons if change.held else ()) for change in listed)
         for listed in (outcome.changes, outcome.reverted)
     )
     bare = app_json(replace(outcome, changes=changes, reverted=reverted, skipped=()), public=True)
-    text = msgspec.json.encode(_Stored(bare, posting.waiting, posting.drift))
-    return base64.b64encode(zlib.compress(text, 1)).decode()
+    return _Stored(bare, posting.waiting, posting.drift)
 
 
 def _decoded(live: Live) -> Posting | None:
     if Posting not in live.memo:
         posting = None
         with suppress(KeyError, ValueError, zlib.error, msgspec.DecodeError):
-            stored = msgspec.json.decode(zlib.decompress(base64.b64decode(live.peek()["data"]["state"])), type=_Stored)
+            stored = msgspec.json.decode(stored_json(live), type=_Stored)
             posting = Posting(read_app(stored.outcome), stored.waiting, stored.drift)
         live.memo[Posting] = posting
     known: Posting | None = live.memo[Posting]

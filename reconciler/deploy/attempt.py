@@ -47,7 +47,7 @@ class Attempt:
     def apply(self, carried: Collection[Key], *, wait: bool, track: bool) -> None:
         writer = self._writer
         for _ in range(_PLANS):
-            if self._plan.stopped:
+            if self._plan.outcome.stopped:
                 raise Failed(*_obstacles(self._plan))
             journal.announce(writer, self._plan, track=track)
             try:
@@ -73,7 +73,7 @@ class Attempt:
             # Only now that its autoscaler is gone can a workload get git's count back.
             plan = self._plan_again()
             self._plan = replace(plan, steps=tuple(step for step in plan.steps if step.key in leaving))
-            if not plan.stopped:
+            if not plan.outcome.stopped:
                 self.apply((), wait=wait, track=True)
         return deferred
 

@@ -79,7 +79,7 @@ def _plan(reader: Reader, order: Order, store: Store) -> tuple[Target, Plan]:
 def _without_deploying(reader: Reader, order: Order, store: Store, target: Target, plan: Plan) -> Outcome | None:
     """The outcome, when nothing may be written or nothing needs to be."""
     record, outcome = store.record, plan.outcome
-    if plan.stopped:
+    if outcome.stopped:
         return outcome
     waits = order.wait and order.trigger != "repair" and journal.carried(record, target, plan)
     if plan.steps or plan.entries or waits or record.pending or (order.trigger != "repair" and record.hand_overs):

@@ -125,7 +125,3 @@ class Plan(msgspec.Struct, frozen=True):
     """The held deletes that are part of a mass deletion."""
     desired: Mapping[Key, Desired] = {}
     live: Mapping[Key, Live] = {}
-
-    @property
-    def stopped(self) -> bool:
-        return self.outcome.stopped

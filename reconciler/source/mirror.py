@@ -51,16 +51,12 @@ class Mirror(Git):
         """The full name and the commit of a ref on the remote."""
         names = spellings(ref)
         patterns = [pattern for name in names for pattern in (name, f"{name}^{{}}")]
-        outside = Git(Path("/"), self.display)
-        listing = self._talk(outside, limits.REF_CHECK_SECONDS, ["ls-remote"], patterns)
+        listing = self._ls_remote(patterns)
         tips = {name: commit for commit, _, name in (line.partition("\t") for line in listing.splitlines())}
         return next(((name, tips.get(f"{name}^{{}}", tips[name])) for name in names if name in tips), None)
 
     def default_branch(self) -> str:
-        listing = self._talk(
-            Git(Path("/"), self.display), limits.REF_CHECK_SECONDS, ["ls-remote", "--symref"], ["HEAD"]
-        )
-        return listing.partition("\t")[0].removeprefix("ref: refs/heads/")
+        return self._ls_remote(["HEAD"], "--symref").partition("\t")[0].removeprefix("ref: refs/heads/")
 
     def obtain(self, ref: str) -> str | None:
         if COMMIT_ID.fullmatch(ref):
@@ -94,6 +90,10 @@ class Mirror(Git):
         except GitFailed:
             rest = names[done:]
             yield from self.repairing(lambda: list(Git.blobs(self, rest)))
+
+    def _ls_remote(self, patterns: Sequence[str], *options: str) -> str:
+        outside = Git(Path("/"), self.display)
+        return self._talk(outside, limits.REF_CHECK_SECONDS, ["ls-remote", *options], patterns)
 
     def _sound(self) -> bool:
         try:
