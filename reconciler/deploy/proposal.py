@@ -48,6 +48,7 @@ def proposal_of(
         doubted=plan.mass_deleted,
         healthy_now=healthy_now - young,
         spared=() if verify_all else _untouched(plan, set(state.record.unwatched) - healthy_now),
+        release=target.release,
     )
 
 

@@ -6,6 +6,7 @@ import msgspec
 
 from reconciler.model.objects import Manifest
 from reconciler.model.outcome import Problem
+from reconciler.model.release import Edition
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -86,3 +87,5 @@ class Rendered(msgspec.Struct, frozen=True):
     """Equal for two revisions that hold the same objects, wherever their files and lines are."""
     errors: tuple[Problem, ...] = ()
     skipped: tuple[Problem, ...] = ()
+    edition: Edition | None = None
+    """Set if they come from a chart."""

@@ -11,6 +11,7 @@ import msgspec
 from reconciler.model.app import Binding, Track
 from reconciler.model.approval import Approval, Spent
 from reconciler.model.objects import Key
+from reconciler.model.release import Release
 
 FORMAT = 1
 
@@ -137,6 +138,8 @@ class Record(msgspec.Struct, frozen=True):
 
     lacks: tuple[Lack, ...] = ()
     """For workloads that are not verified yet, so that whoever judges them knows what was down already."""
+    release: Release | None = None
+    """For a chart, the latest install or upgrade that was begun."""
 
     @property
     def unverified(self) -> tuple[Key, ...]:

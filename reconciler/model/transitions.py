@@ -9,6 +9,7 @@ from reconciler.model.app import Binding, Track
 from reconciler.model.objects import Key
 from reconciler.model.operation import Operation
 from reconciler.model.record import Deploy, DeployResult, HandOver, Lack, Place, Record
+from reconciler.model.release import Release
 
 _T = TypeVar("_T")
 
@@ -54,6 +55,7 @@ class Proposal(NamedTuple):
     """Those of the record's `unwatched` that are healthy."""
     spared: Collection[Key] = ()
     """Those of them that it does not answer for. They cannot fail it, though they keep it from becoming good."""
+    release: Release | None = None
 
 
 def to_verify(record: Record, operation: Operation, proposal: Proposal) -> set[Key]:
@@ -71,6 +73,7 @@ def confirm(record: Record, proposal: Proposal, *, waits: bool) -> Record:
     healthy = not record.unverified and (waits or record.last_good == record.applied)
     revision = proposal.revision
     record = replace(record, applied=revision, deployed=revision, blocked="", left=(), doubted=proposal.doubted)
+    record = _released(record, proposal)
     return _as_last_good(record) if healthy else record
 
 
@@ -88,6 +91,7 @@ def begin(
         record = will_write(_verified_late(record, proposal), proposal.watched)
         left = _joined(record.left, block.revisions) if block else ()
         record = replace(record, blocked=block.digest if block else "", left=left, doubted=proposal.doubted)
+        record = replace(record, release=proposal.release)
     record = _follow(record, proposal) if operation.moves_source else _read_from(record, proposal)
     return replace(record, pending=pending, applied=proposal.revision)
 
@@ -121,7 +125,7 @@ def finish(
 ) -> Record:
     """End a deploy whose writes were all made. With no `ending`, it did too little to be listed in the history."""
     if operation.moves_last_good:
-        record = _forget_others(record, proposal.desired)
+        record = _released(_forget_others(record, proposal.desired), proposal)
         record = _seen_healthy(record, operation, proposal) if waited else _not_waited_for(record)
         if record.pending and record.last_good != record.applied:
             record = replace(record, pending=replace(record.pending, unverified=True))
@@ -160,6 +164,7 @@ def revert_target(record: Record) -> str | None:
 def begin_revert(record: Record, proposal: Proposal) -> Record:
     """Point the app at a good revision. Only one that could be planned may be said to be applied."""
     record = replace(_read_from(record, proposal), applied=proposal.revision, last_good=proposal.revision)
+    record = _released(record, proposal)
     return progress(record, f"reverting to {proposal.revision[:12]}")
 
 
@@ -175,6 +180,10 @@ def fail(record: Record, cause: str, now: str) -> Record:
 
 def set_suspended(record: Record, suspended: bool) -> Record:
     return replace(record, suspended=suspended)
+
+
+def _released(record: Record, proposal: Proposal) -> Record:
+    return replace(record, release=replace(proposal.release, finished=True) if proposal.release else None)
 
 
 def _seen_healthy(record: Record, operation: Operation, proposal: Proposal) -> Record:

@@ -8,6 +8,7 @@ from reconciler.model.app import App, Rendered
 from reconciler.model.approval import Approval, Hold, Trailer
 from reconciler.model.operation import SYNC, Operation
 from reconciler.model.policy import Policy
+from reconciler.model.release import Occasion, Release
 from reconciler.model.transitions import Origin
 from reconciler.planning.desired.other_apps import Inventory, Listings, Owner
 
@@ -49,3 +50,12 @@ class Target:
     """Gives a held change's approval, or why the one that names it does not count."""
     newest_others: OtherApps | None = None
     """When going back, the other apps as the newest commit has them."""
+    release: Release | None = None
+    """For a chart, what this deploy makes of it."""
+
+    @property
+    def occasion(self) -> Occasion | None:
+        """Whether this installs or upgrades a chart. It is None between upgrades, on adoption and when going back."""
+        if self.release is None or self.release.finished or self.operation.goes_back:
+            return None
+        return self.release.occasion
