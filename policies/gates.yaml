@@ -19,4 +19,5 @@ rules:
   - {name: cannot-start, verdict: hold, risks: [cannot-start], message: pods would go down and new ones cannot start}
   - {name: mass-deletion, verdict: hold, risks: [mass-deletion], message: most of the app would be deleted}
   - {name: takeover, verdict: hold, risks: [takeover], message: another app owns it}
+  - {name: new-secret, verdict: hold, risks: [new-secret], message: a generated password or certificate would change}
   - {name: unknown, verdict: hold, risks: [unknown], message: we may not read what it could harm}

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from reconciler.api import charts
 from reconciler.api.revision import Revision
 from reconciler.model.app import Rendered
 from reconciler.model.approval import Approval, Commit, Hold, Trailer
@@ -193,7 +194,8 @@ class _Approver:
             return {}
         if (target.rendered.digest, target.policy, target.origin) == (now.rendered.digest, now.policy, now.origin):
             return None
-        return pipeline.plan(then.readers(now.app.context), target, then.state(now.app)).holds
+        state = then.state(now.app)
+        return pipeline.plan(then.readers(now.app.context), charts.released(then, target, state.record), state).holds
 
 
 def _version(versions: Sequence[Manifest], key: Key) -> str | None:

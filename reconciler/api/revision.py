@@ -9,14 +9,16 @@ from msgspec.structs import replace
 
 from reconciler.api import lineage
 from reconciler.api.clusters import Readers
+from reconciler.api.lookups import Lookups, without_secrets
 from reconciler.api.other_apps import RepositoryApps
 from reconciler.cluster.state import Store
-from reconciler.model.app import App, Rendered
+from reconciler.model.app import App, Look, Rendered, Scene
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.objects import Key
 from reconciler.model.operation import SYNC, Operation
 from reconciler.model.policy import Policy
 from reconciler.model.record import Record, State
+from reconciler.model.release import Occasion
 from reconciler.model.transitions import Origin
 from reconciler.observe.target import Target
 from reconciler.planning.desired.other_apps import Listing, Listings
@@ -26,7 +28,7 @@ from reconciler.source.config.apps import Apps, apps_as_deployed, configuration_
 from reconciler.source.config.policies import read_policy
 from reconciler.source.git.history import History
 from reconciler.source.git.repository import Snapshot
-from reconciler.source.render import render
+from reconciler.source.render import render, render_chart
 from reconciler.source.source import Source
 
 
@@ -101,6 +103,20 @@ class Revision:
         return render(
             self.snapshot, self.resolved(app), self.apps, lambda: self.readers(app.context).catalog().capabilities()
         )
+
+    def rendered_for(self, app: App, occasion: Occasion, number: int) -> Rendered:
+        """Return a chart's manifests for an install or upgrade, with what it looks up."""
+        app, blind, reader = self.resolved(app), self.rendered(app), self.readers(app.context)
+        lookups = Lookups(reader.client, {app.namespace, *(one.namespace for one in blind.manifests)} - {""})
+        lookups.prefetch(blind.lookups)
+
+        def render_with(look: Look) -> Rendered:
+            return render_chart(self.snapshot, app, reader.catalog().capabilities(), Scene(occasion, number, look))
+
+        seen = render_with(lookups)
+        if seen.errors and lookups.found_secrets:
+            return without_secrets(seen, render_with(lookups.masked))
+        return replace(seen, warnings=lookups.warnings(seen.lookups))
 
     def state(self, app: App) -> State:
         return Store(self.readers(app.context), self.state_namespace, app.name).state()
@@ -191,6 +207,8 @@ class Revision:
             if not self._same_cluster(app, other):
                 continue
             rendered = self.rendered(other)
+            if rendered.errors and rendered.lookups:
+                rendered = self.rendered_for(other, "install", 1)
             if rendered.errors:
                 unreadable.append(other.name)
             resolved = resolve(rendered.manifests, served, self.resolved(other).namespace)

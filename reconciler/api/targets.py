@@ -24,7 +24,7 @@ def forward(revision: Revision, app: App, record: Record, options: Options) -> T
     target = with_fields(revision.target(app), full=options.full, approved=options.approved)
     if not options.confirm_move and (moved := binding.mismatch(record.app, record.binding, target.origin.binding)):
         raise ReconcilerError(moved)
-    return approving(revision, charts.released(target, record), record)
+    return approving(revision, charts.released(revision, target, record), record)
 
 
 def foreign_source(revision: Revision, app: App, record: Record) -> str | None:
@@ -46,8 +46,12 @@ def is_blocked(revision: Revision, app: App, record: Record) -> bool:
     digest = revision.rendered(app).digest
     if digest == record.blocked or revision.snapshot.revision in record.left:
         return True
-    # Whoever rolled back may not have had these commits, or may render them with another version of Helm.
-    left = {_digest_at(revision, app, record, commit) for commit in record.left}
+    # Whoever deployed or rolled back may not have had these commits, or may render them with another version of Helm.
+    last = record.last_deploy
+    failed = [last.revision] if last and last.result in ("failed", "rolled-back") and last.trigger == "sync" else []
+    if revision.snapshot.revision in failed:
+        return True
+    left = {_digest_at(revision, app, record, commit) for commit in (*record.left, *failed)}
     return bool(digest) and digest in left - {_digest_at(revision, app, record, record.applied)}
 
 
@@ -75,7 +79,7 @@ class _Targets:
 
     def _earlier(self, operation: Operation, record: Record, commit: str) -> Target:
         then, app = self.revision.as_deployed(self.app, record, commit)
-        target = charts.released(then.target(app, operation), record)
+        target = charts.released(then, then.target(app, operation), record)
         return with_fields(target, full=self.options.full, newest_others=self.revision.others(self.app, target.origin))
 
 

@@ -6,9 +6,10 @@ import msgspec
 
 from reconciler.cluster.client import Client, concurrently
 from reconciler.cluster.transport import not_kubernetes
-from reconciler.model.app import Capabilities
+from reconciler.model.app import ApiResource, Capabilities
 from reconciler.model.errors import ClusterError
 from reconciler.model.objects import GroupKind, Json, Resource
+from reconciler.model.paths import get
 
 _ACCEPT = ",".join(f"application/json;g=apidiscovery.k8s.io;v={v};as=APIGroupDiscoveryList" for v in ("v2", "v2beta1"))
 
@@ -20,10 +21,11 @@ class Catalog(msgspec.Struct, frozen=True):
     preferred: dict[GroupKind, Resource]
     unavailable: frozenset[str]
     """Groups whose server does not answer: that their kinds are missing proves nothing."""
+    listed: tuple[ApiResource, ...] = ()
+    """Everything that discovery names."""
 
     def capabilities(self) -> Capabilities:
-        names = {name for api_version, kind in self.served for name in (api_version, f"{api_version}/{kind}")}
-        return Capabilities(self.version, tuple(sorted(names)))
+        return Capabilities(self.version, self.listed)
 
 
 def discover(client: Client) -> Catalog:
@@ -42,16 +44,27 @@ def discover(client: Client) -> Catalog:
     served: dict[tuple[str, str], Resource] = {}
     preferred: dict[GroupKind, Resource] = {}
     unavailable = set()
+    listed: list[ApiResource] = []
     for group in (group for root in roots for group in root["items"]):
         name = group["metadata"].get("name", "")
         for entry in group.get("versions", ()):
             if entry.get("freshness") == "Stale":
                 unavailable.add(name)
                 continue
+            listed += _listed(name, entry)
             for resource in _resources(name, entry):
                 served.setdefault((resource.api_version, resource.kind), resource)
                 preferred.setdefault(resource.group_kind, resource)
-    return Catalog(version["gitVersion"], served, preferred, frozenset(unavailable))
+    return Catalog(version["gitVersion"], served, preferred, frozenset(unavailable), tuple(sorted(listed)))
+
+
+def _listed(group: str, entry: Json) -> Iterator[ApiResource]:
+    api_version = f"{group}/{entry['version']}".lstrip("/")
+    for found in entry.get("resources", ()):
+        named = {f"{found['resource']}/{sub['subresource']}": sub for sub in found.get("subresources", ())}
+        for plural, one in {found["resource"]: found, **named}.items():
+            if kind := get(one, "responseKind.kind"):
+                yield ApiResource(api_version, kind, plural, found["scope"] == "Namespaced")
 
 
 def _resources(group: str, entry: Json) -> Iterator[Resource]:

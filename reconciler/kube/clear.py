@@ -7,11 +7,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from reconciler.model import paths
+from reconciler.model.generated import BLANK
 from reconciler.model.objects import Key, Manifest, manifest_of
 from reconciler.model.outcome import HIDDEN, Change
-from reconciler.model.paths import leaves
+from reconciler.model.paths import Path, leaves
 from reconciler.model.publishing import is_image, is_words, texts_in
-from reconciler.model.random_lines import lines_of
 from reconciler.model.units import quantity
 
 
@@ -21,22 +21,26 @@ def in_the_clear(manifest: Manifest) -> set[str]:
         return set()
     body = manifest.body()
     for path in manifest.volatile:
-        paths.put(body, path, None)
-    for value in manifest.mixed:
-        random = dict(value.random)
-        lines = lines_of(paths.get(body, value.path), value.encoded)
-        paths.put(body, value.path, [line for at, line in enumerate(lines) if at not in random])
+        paths.put(body, path, _clear_lines(manifest, path, paths.get(body, path)))
     return set(texts_in(body)) - set(manifest.checksums)
 
 
+def _clear_lines(manifest: Manifest, path: Path, value: Any) -> list[str] | None:
+    """Return the lines of a configuration file that have no generated piece."""
+    if not isinstance(value, str) or "\n" not in value:
+        return None
+    for found in manifest.generated:
+        if found.path == path:
+            return [line for line in found.blank().split("\n") if BLANK not in line]
+    return [line for line in value.split("\n") if BLANK not in line] if BLANK in value else None
+
+
 def generated(manifest: Manifest) -> Iterator[Any]:
-    """Yield the values, or lines, that the chart made up for this render."""
+    """Yield the values that a chart made up or looked up."""
     body = manifest.body()
     for path in manifest.volatile:
         yield from leaves(paths.get(body, path))
-    for value in manifest.mixed:
-        lines = lines_of(paths.get(body, value.path), value.encoded)
-        yield from (lines[at].removeprefix(name).strip(" \"'") for at, name in value.random)
+    yield from manifest.secrets
 
 
 def cleared(

@@ -1,12 +1,13 @@
 """An app, as the command line or `reconciler.yaml` describes it, and what git holds for it."""
 
-from typing import Literal
+from collections.abc import Callable
+from typing import Literal, NamedTuple
 
 import msgspec
 
-from reconciler.model.objects import Manifest
+from reconciler.model.objects import Json, Manifest
 from reconciler.model.outcome import Problem
-from reconciler.model.release import Edition
+from reconciler.model.release import Edition, Occasion
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -72,11 +73,39 @@ class Track(msgspec.Struct, frozen=True):
     """Set if its latest deploy was of a tag."""
 
 
+class ApiResource(NamedTuple):
+    """A kind as discovery lists it, even one that cannot be applied or is a subresource."""
+
+    api_version: str
+    kind: str
+    plural: str
+    namespaced: bool
+
+
 class Capabilities(msgspec.Struct, frozen=True):
     """What Helm is told about the cluster."""
 
     version: str
-    api_versions: tuple[str, ...]
+    resources: tuple[ApiResource, ...]
+
+
+class Question(NamedTuple):
+    """One `lookup` of a chart. Without a name it asks for a list."""
+
+    resource: ApiResource
+    namespace: str
+    name: str
+
+
+Look = Callable[[Question], list[Json]]
+
+
+class Scene(NamedTuple):
+    """What a chart is told beyond its values. By default it is blind: an install, which finds nothing."""
+
+    occasion: Occasion = "install"
+    number: int = 1
+    look: Look | None = None
 
 
 class Rendered(msgspec.Struct, frozen=True):
@@ -84,8 +113,12 @@ class Rendered(msgspec.Struct, frozen=True):
 
     manifests: tuple[Manifest, ...]
     digest: str
-    """Equal for two revisions that hold the same objects, wherever their files and lines are."""
+    """Equal for two revisions that hold the same objects, wherever their files are, and no upgrade of a chart."""
     errors: tuple[Problem, ...] = ()
     skipped: tuple[Problem, ...] = ()
     edition: Edition | None = None
     """Set if they come from a chart."""
+    lookups: tuple[Question, ...] = ()
+    reads_occasion: bool = False
+    """The chart may render an upgrade otherwise than an install."""
+    warnings: tuple[Problem, ...] = ()

@@ -10,7 +10,9 @@ from typing import Any, NamedTuple, TypeVar, TypeVarTuple, cast
 
 import msgspec
 
-from reconciler.model.random_lines import RandomLines
+from reconciler.model import paths
+from reconciler.model.generated import Generated
+from reconciler.model.paths import Path
 
 Json = dict[str, Any]
 GroupKind = tuple[str, str]
@@ -79,10 +81,16 @@ class Manifest(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """Of the content, leaving out what differs on every render."""
     decrypted: bool = False
     """It holds values that git keeps encrypted, so none of its values may be shown or cached."""
-    volatile: tuple[tuple[str | int, ...], ...] = ()
-    """Paths of values that differ on every render. They are set at creation and then left alone."""
-    mixed: tuple[RandomLines, ...] = ()
-    """Values of which only some lines differ on every render."""
+    volatile: tuple[Path, ...] = ()
+    """Fields that git alone does not decide: a chart makes them up, looks them up or sets them by the occasion."""
+    generated: tuple[Generated, ...] = ()
+    """Those that it makes up, piece by piece."""
+    rolling: frozenset[str] = frozenset()
+    """The pieces that are meant to differ at each upgrade, such as a checksum or the time."""
+    secrets: tuple[str, ...] = ()
+    """The texts that the other pieces have been given."""
+    invents: str = ""
+    """Why applying it would put a new value in place of a generated one that may still be in use."""
     checksums: tuple[str, ...] = ()
     """Values that are digests of decrypted ones, from which a weak password could be guessed."""
 
@@ -90,6 +98,16 @@ class Manifest(msgspec.Struct, frozen=True, array_like=True, gc=False):
         """Return a fresh copy, which the caller may edit."""
         body: Json = msgspec.json.decode(self.raw)
         return body
+
+    def blanked(self) -> "Manifest":
+        """Return it with stand-ins for what a chart made up, so that it may be cached and compared."""
+        if not self.generated:
+            return self
+        body = self.body()
+        for value in self.generated:
+            paths.put(body, value.path, value.blank())
+        name, raw = str(body["metadata"]["name"]), canonical(body)
+        return msgspec.structs.replace(self, name=name, raw=raw, generated=(), rolling=frozenset(), secrets=())
 
 
 def manifest_of(key: Key, manifests: Iterable[Manifest]) -> Manifest | None:

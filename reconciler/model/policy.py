@@ -19,6 +19,7 @@ Risk = Literal[
     "cannot-start",
     "mass-deletion",
     "takeover",
+    "new-secret",
     "unknown",
 ]
 CHANGE_FIELDS = ("action", "class", "pods_replaced", "data_loss", "drift", "paths")

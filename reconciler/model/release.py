@@ -5,7 +5,11 @@ from typing import Literal
 
 import msgspec
 
+from reconciler.model.paths import Path
+
 Occasion = Literal["install", "upgrade"]
+EXISTS: Path = ()
+"""Among an object's varying fields, it stands for whether the chart renders the object at all."""
 
 
 class Edition(msgspec.Struct, frozen=True):
@@ -31,5 +35,5 @@ class Release(msgspec.Struct, frozen=True):
     """What the chart knows as `.Release.Revision`."""
     finished: bool = True
     """Its objects were written, and its hooks have run."""
-    varying: Mapping[str, tuple[str, ...]] = {}
-    """By object, the fields that git alone does not decide. An empty path stands for whether the object exists."""
+    varying: Mapping[str, tuple[Path, ...]] = {}
+    """By object, the fields that git alone does not decide."""

@@ -21,3 +21,9 @@ def shorten(text: str, width: int) -> str:
 
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def agreement(one: str, other: str) -> int:
+    """Return how many characters the texts begin with alike."""
+    differing = (at for at, (mine, theirs) in enumerate(zip(one, other, strict=False)) if mine != theirs)
+    return next(differing, min(len(one), len(other)))

@@ -14,7 +14,7 @@ from reconciler.observe.approve import with_approvals
 from reconciler.observe.observer import Observer
 from reconciler.observe.target import Target
 from reconciler.planning import modes
-from reconciler.planning.desired import autoscalers, other_apps, pruning
+from reconciler.planning.desired import autoscalers, generated_names, kept_values, other_apps, pruning
 from reconciler.planning.desired.found import Found
 from reconciler.planning.desired.other_apps import Listings
 from reconciler.planning.desired.resolve import resolve
@@ -42,14 +42,28 @@ def plan_with(observer: Observer, target: Target, state: State) -> Plan:
 
 def observe(observer: Observer, target: Target, state: State) -> Observed:
     """Return all the facts that a plan is made from. This is every phase but the last."""
-    wanted = _resolve(observer, target, state)
-    found = observer.read(target.app.name, wanted, state.inventory)
+    wanted, found = _read(observer, target, state)
     rulebook = Rulebook(target.policy, autoscalers.scale_paths(found.admissions, found.definitions, wanted.desired))
     shortlist = _select(target, state, wanted, found, rulebook)
+    if target.in_full and any(intent.desired.manifest.volatile for intent in shortlist.intents):
+        full = target.in_full()
+        return observe(observer, with_fields(target, rendered=full.rendered, chart=full.chart, in_full=None), state)
     sorted_out, changes = _dry_run(observer, target, found, shortlist, rulebook)
     changes, surroundings = _look_around(observer, target, found, changes)
     blank = Outcome(target.app.name, target.revision, "planned", uncommitted=target.uncommitted)
     return Observed(blank, state, found, shortlist, sorted_out, changes, surroundings)
+
+
+def _read(observer: Observer, target: Target, state: State) -> tuple[Wanted, Found]:
+    """Resolve and read the objects. A chart's then get the names and values that they are to keep."""
+    if target.chart is None:
+        wanted = _resolve(observer, target, state)
+        return wanted, observer.read(target.app.name, wanted, state.inventory)
+    named = generated_names.find(target.rendered.manifests, state.inventory, target.chart)
+    rendered = replace(target.rendered, manifests=tuple(named.manifests))
+    wanted = _resolve(observer, with_fields(target, rendered=rendered), state)
+    found = observer.read(target.app.name, wanted, state.inventory)
+    return kept_values.keep(wanted, found.live, state.inventory, target.chart, named.pieces), found
 
 
 def _resolve(observer: Observer, target: Target, state: State) -> Wanted:

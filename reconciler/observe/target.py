@@ -10,6 +10,7 @@ from reconciler.model.operation import SYNC, Operation
 from reconciler.model.policy import Policy
 from reconciler.model.release import Occasion, Release
 from reconciler.model.transitions import Origin
+from reconciler.planning.desired.chart_objects import Terms
 from reconciler.planning.desired.other_apps import Inventory, Listings, Owner
 
 
@@ -50,8 +51,14 @@ class Target:
     """Gives a held change's approval, or why the one that names it does not count."""
     newest_others: OtherApps | None = None
     """When going back, the other apps as the newest commit has them."""
-    release: Release | None = None
-    """For a chart, what this deploy makes of it."""
+    chart: Terms | None = None
+    in_full: "Callable[[], Target] | None" = None
+    """Where `rendered` is a chart's sketch, it runs Helm for the manifests themselves."""
+
+    @property
+    def release(self) -> Release | None:
+        """For a chart, what this deploy makes of it."""
+        return self.chart.release if self.chart else None
 
     @property
     def occasion(self) -> Occasion | None:

@@ -108,8 +108,20 @@ def shown(intent: Intent, found: Sequence[Difference]) -> tuple[FieldDiff, ...]:
         manager = _other_writer(path, old, intent.live.body, managers)
         if intent.decrypted or any(_overlap(path, root) for root in secret):
             old, new = (None if value is None else HIDDEN for value in (old, new))
+        elif generated := intent.desired.manifest.secrets:
+            old, new = _without(generated, old), _without(generated, new)
         result.append(FieldDiff(paths.show(path), old, new, manager or ""))
     return tuple(result)
+
+
+def _without(secrets: Sequence[str], value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _without(secrets, item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_without(secrets, item) for item in value]
+    for secret in secrets if isinstance(value, str) else ():
+        value = value.replace(secret, HIDDEN)
+    return value
 
 
 def _other_writer(path: Path, value: Any, body: Json, managers: list[Json]) -> str | None:

@@ -6,7 +6,7 @@ from functools import reduce
 
 import msgspec
 
-from reconciler.kube.kinds import NAMESPACE, SECRET
+from reconciler.kube.kinds import NAMESPACE
 from reconciler.model import paths
 from reconciler.model.objects import GroupKind, Key, Manifest
 from reconciler.model.policy import KindRules, Policy, Scope
@@ -54,9 +54,7 @@ class Rulebook:
 
     def ignored(self, key: Key, manifest: Manifest) -> tuple[paths.Path, ...]:
         """Return the fields that are set at creation and then left alone."""
-        found: tuple[paths.Path, ...] = manifest.volatile
-        if found and key.group_kind == SECRET:
-            found = tuple(("data", *path[1:]) if path[0] == "stringData" else path for path in found)
+        found: tuple[paths.Path, ...] = ()
         for entry in self.policy.user.ignore:
             if _of_kind(entry, key):
                 labels = paths.get(manifest.body(), "metadata.labels", {}) if entry.labels else {}

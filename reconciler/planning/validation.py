@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from reconciler.kube import annotations, selectors, workloads
+from reconciler.kube.definitions import defined_by
 from reconciler.kube.kinds import AUTOSCALER_KINDS, SERVICE
 from reconciler.model.names import WAVE
 from reconciler.model.objects import Json, Key, Manifest, Resource, group_of
@@ -12,7 +13,7 @@ from reconciler.model.paths import get
 from reconciler.model.plan import Desired
 from reconciler.model.policy import KindRules
 from reconciler.planning.desired.autoscalers import target_of, workload_of
-from reconciler.planning.desired.resolve import defined_by, resolve
+from reconciler.planning.desired.resolve import resolve
 from reconciler.planning.gate.rules import violates
 from reconciler.planning.impact.changes import Changes, Form, Write, form_of
 from reconciler.planning.notes import problem

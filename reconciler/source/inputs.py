@@ -85,9 +85,8 @@ def _render(snapshot: Snapshot, settings: str, make: Callable[[Inputs], Rendered
     inputs = Inputs(snapshot)
     rendered = make(inputs)
     paths, folders = tuple(inputs.paths), tuple(inputs.folders)
-    secret = inputs.secret or any(manifest.volatile or manifest.mixed for manifest in rendered.manifests)
     keys = _keys() if any(manifest.decrypted for manifest in rendered.manifests) else ""
-    return _CachedRender(settings, paths, folders, _state(snapshot, paths, folders), rendered, secret, keys)
+    return _CachedRender(settings, paths, folders, _state(snapshot, paths, folders), rendered, inputs.secret, keys)
 
 
 def _keys() -> str:

@@ -5,7 +5,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from reconciler.model.app import Capabilities
+from reconciler.model.app import ApiResource, Capabilities
 from reconciler.source import limits
 from tests.source.samples import config_map, in_a_new_process
 
@@ -67,7 +67,11 @@ def test_a_chart_gets_its_values_release_crds_and_the_clusters_capabilities(repo
         "../reconciler.yaml": "apps: [{name: shop, path: web, helm: {release: r, values: [../prod.yaml]}}]",
     }
     repo.commit({f"web/{name}": text for name, text in files.items()})
-    found = repo.objects(capabilities=Capabilities("v1.31.2-gke.1", ("v1", "a.io/v1/A")))
+    found = repo.objects(
+        capabilities=Capabilities(
+            "v1.31.2-gke.1", (ApiResource("v1", "Pod", "pods", True), ApiResource("a.io/v1", "A", "as", True))
+        )
+    )
     assert value(found["a"]) == "r shop 12 31 true"
     assert [(m.file, m.line) for m in found.values()] == [("web/crds/a.yaml", 1), ("web/templates/a.yaml", 2)]
     assert value(repo.objects()["a"]).endswith("false")
@@ -101,14 +105,13 @@ def test_install_and_upgrade_hooks_become_waves_and_the_others_are_dropped(repo)
 def test_random_values_and_the_clock_stay_out_of_the_digest_and_off_the_disk(repo, cached_bytes):
     first = repo.render(chart(s=SECRET, t=config_map("t", "t{{ now | unixEpoch }}"), u=config_map("u")))
     assert {m.name: m.volatile for m in first.manifests} == {
-        "s": (("stringData", "password"),),
+        "s": (("data", "password"),),
         "t": (("data", "key"),),
         "u": (),
     }
     again = repo.render({"README.md": "Words"})
-    assert again.manifests != first.manifests
-    assert again.digest == first.digest
-    assert b"password" not in cached_bytes()
+    assert (again.manifests, again.digest) == (first.manifests, first.digest)
+    assert b'"password":"eHh4eHg="' in cached_bytes()
 
 
 def test_a_published_chart_is_fetched_once(repo, published):
@@ -172,7 +175,6 @@ def test_a_values_schema_is_enforced_but_never_fetches(repo, published):
     ("files", "expected"),
     [
         (chart(a=config_map("a", '{{ required "set a" .Values.a }}')), "templates/a.yaml:6: helm failed"),
-        (chart(a=config_map("a{{ randAlpha 9 | lower }}")), "different name on every render"),
         (chart(a="apiVersion: v1\nkind: A\n"), "templates/a.yaml:1: metadata.name is missing"),
         (chart(a="-> ../../outside"), "templates/a.yaml: leads outside the repository"),
         (chart(a="<<<<<<< HEAD\n"), "conflict marker"),

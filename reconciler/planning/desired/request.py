@@ -1,10 +1,9 @@
 """The body that we send for a manifest."""
 
-import base64
-
 from reconciler.kube import fields, ownership
-from reconciler.kube.kinds import JOB, SECRET, is_custom
-from reconciler.model import paths, random_lines
+from reconciler.kube.kinds import JOB, is_custom
+from reconciler.kube.secrets import fold_string_data
+from reconciler.model import paths
 from reconciler.model.names import APP_LABEL
 from reconciler.model.objects import Json, Live
 from reconciler.model.plan import Intent
@@ -27,8 +26,6 @@ _PLACEHOLDERS = (None, "", "Cg==")
 def request(intent: Intent, live: Live | None, *, keep_count: bool = False) -> Json:
     """Return the body to apply. With `keep_count`, an autoscaler that this commit removes still counts."""
     body = intent.desired.manifest.body()
-    if live:
-        _keep_random_lines(intent, live, body)
     _normalise(intent, body)
     if live is None:
         return body
@@ -39,14 +36,6 @@ def request(intent: Intent, live: Live | None, *, keep_count: bool = False) -> J
     return body
 
 
-def _keep_random_lines(intent: Intent, live: Live, body: Json) -> None:
-    for value in intent.desired.manifest.mixed:
-        in_secret = intent.key.group_kind == SECRET and value.path[0] in ("data", "stringData")
-        stored = paths.get(live.body, ("data", *value.path[1:]) if in_secret else value.path)
-        lines = random_lines.lines_of(stored, in_secret)
-        paths.put(body, value.path, random_lines.keeping(value, paths.get(body, value.path), lines))
-
-
 def _normalise(intent: Intent, body: Json) -> None:
     """Give a manifest its namespace and its app's label, and take out what only the server may say."""
     for path in _EXPORTED:
@@ -55,8 +44,7 @@ def _normalise(intent: Intent, body: Json) -> None:
     if intent.key.namespace:
         body["metadata"]["namespace"] = intent.key.namespace
     paths.put(body, ("metadata", "labels", APP_LABEL), intent.app)
-    if intent.key.group_kind == SECRET:
-        _fold_string_data(body)
+    fold_string_data(body)
     if intent.key.group_kind == JOB and not paths.get(body, "spec.manualSelector"):
         _drop_generated_selector(body)
     if intent.key.kind == "ClusterRole" and body.get("aggregationRule"):
@@ -100,15 +88,6 @@ def carry_over(intent: Intent, live: Live, body: Json) -> None:
     count = paths.get(live.body, intent.rules.replicas) if intent.rules.replicas else None
     if count is not None and paths.get(body, intent.rules.replicas) is None:
         paths.put(body, intent.rules.replicas, count)
-
-
-def _fold_string_data(body: Json) -> None:
-    """Move `stringData` into `data`. The server never stores it, so a key dropped from it would stay."""
-    plain = body.get("stringData") or {}
-    if isinstance(plain, dict) and all(isinstance(value, str | None) for value in plain.values()):
-        body.pop("stringData", None)
-        for name, value in plain.items():
-            paths.put(body, ("data", name), base64.b64encode((value or "").encode()).decode())
 
 
 def _drop_generated_selector(body: Json) -> None:

@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple, Protocol
 
 from reconciler.kube import annotations
-from reconciler.kube.kinds import DEFINITION
+from reconciler.kube.definitions import defined_by
 from reconciler.model.objects import GroupKind, Key, Manifest, Resource, group_of
 from reconciler.model.outcome import Problem
-from reconciler.model.paths import get, items
 from reconciler.model.plan import Desired
 
 Served = Mapping[tuple[str, str], Resource]
@@ -75,26 +74,6 @@ def _fault_of(key: Key, earlier: Mapping[Key, Desired]) -> str | None:
     if "/" in key.name + key.namespace or key.name in _DOTS or key.namespace in _DOTS:
         return "a name or namespace cannot hold '/' or be '.' or '..'. Rename it."
     return None
-
-
-def defined_by(manifests: Sequence[Manifest]) -> dict[tuple[str, str], Resource]:
-    """Return the resources that the CRDs among these manifests will add."""
-    definitions = (one for one in manifests if (group_of(one.api_version), one.kind) == DEFINITION)
-    specs = [definition.body().get("spec") for definition in definitions]
-    versions = ((spec, version) for spec in specs for version in items(spec, "versions") if get(version, "served"))
-    resources = (_resource_of(spec, version) for spec, version in versions)
-    return {(resource.api_version, resource.kind): resource for resource in resources}
-
-
-def _resource_of(spec: object, version: object) -> Resource:
-    return Resource(
-        f"{get(spec, 'group')}/{get(version, 'name')}",
-        str(get(spec, "names.kind")),
-        str(get(spec, "names.plural")),
-        namespaced=get(spec, "scope") == "Namespaced",
-        scalable=get(version, "subresources.scale") is not None,
-        has_status=get(version, "subresources.status") is not None,
-    )
 
 
 def _unknown_kind(manifest: Manifest, served: Served) -> str:

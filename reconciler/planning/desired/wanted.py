@@ -29,7 +29,7 @@ class Wanted(msgspec.Struct, frozen=True):
 def wanted_by(
     app: App, rendered: Rendered, resolved: Resolved, state: State, discovery: Discovery, *, prunes: bool
 ) -> Wanted:
-    errors, warnings = (*rendered.errors, *resolved.errors), []
+    errors, warnings = (*rendered.errors, *resolved.errors), list(rendered.warnings)
     if not (resolved.desired or errors or state.inventory or state.record.binding):
         warnings.append(Problem(f"there are no manifests in {app.path}. Check REPO and the app's path."))
     # An incomplete source says nothing about what is gone from it.

@@ -68,6 +68,7 @@ class Assessor:
         impact = merged(
             start.impact,
             _takeover(write, changes),
+            _new_secret(write),
             fate.impact,
             # An unverified creation is applied without a second plan, so the judges of data cannot wait for one.
             NOTHING if write.prediction.unverified else self._of_verified(write, fate),
@@ -123,6 +124,11 @@ def _takeover(write: Write, changes: Changes) -> Impact:
     if owner := changes.takeovers.get(write.key):
         return risking("takeover", f"app {owner} applied it, and would take it back if it still lists it")
     return NOTHING
+
+
+def _new_secret(write: Write) -> Impact:
+    why = write.intent.desired.manifest.invents
+    return risking("new-secret", why) if why else NOTHING
 
 
 def _unknown_autoscaler(write: Write, changes: Changes) -> Impact:

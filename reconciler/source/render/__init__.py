@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 
-from reconciler.model.app import App, Capabilities, Rendered
+from msgspec.structs import replace
+
+from reconciler.model.app import App, Capabilities, Rendered, Scene
 from reconciler.source.config.apps import Apps
 from reconciler.source.errors import FileErrors, file_error
 from reconciler.source.inputs import Inputs, remembered
@@ -14,7 +16,10 @@ from reconciler.source.snapshot import Snapshot
 
 
 def render(snapshot: Snapshot, app: App, apps: Apps, capabilities: Callable[[], Capabilities | None]) -> Rendered:
-    """Return an app's manifests, or the faults in its files. SourceError is raised only when git itself fails."""
+    """Return an app's manifests, or the faults in its files. SourceError is raised only when git itself fails.
+
+    A chart is rendered blind, and with stand-ins for what it makes up, so the result follows from git alone.
+    """
     inputs = Inputs(snapshot)
     try:
         folder = _folder(inputs, app)
@@ -24,6 +29,17 @@ def render(snapshot: Snapshot, app: App, apps: Apps, capabilities: Callable[[], 
             return _helm(inputs, folder, app, capabilities())
         others = _inner_apps(snapshot, folder, apps)
         return remembered(inputs, ("plain", folder), others, lambda inner: _plain(inner, folder, others), on_disk=False)
+    except FileErrors as error:
+        return failed(*error.problems)
+
+
+def render_chart(snapshot: Snapshot, app: App, capabilities: Capabilities, scene: Scene) -> Rendered:
+    """Return a chart's manifests as they are to be deployed. They are never cached, so no two share a password."""
+    from reconciler.source.render.helm import template
+
+    inputs = Inputs(snapshot)
+    try:
+        return template(inputs, _folder(inputs, app), app, capabilities, scene)
     except FileErrors as error:
         return failed(*error.problems)
 
@@ -102,7 +118,8 @@ def _helm(inputs: Inputs, folder: str, app: App, capabilities: Capabilities | No
     def make(inner: Inputs) -> Rendered:
         from reconciler.source.render.helm import template
 
-        return template(inner, folder, app, capabilities)
+        found = template(inner, folder, app, capabilities, Scene())
+        return replace(found, manifests=tuple(manifest.blanked() for manifest in found.manifests))
 
     settings = version("helm", inputs.snapshot.shown(folder)), folder, app.namespace, app.helm, capabilities
     return remembered(inputs, ("helm", app.name), settings, make, on_disk=True)

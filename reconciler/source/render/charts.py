@@ -1,18 +1,12 @@
 """Assembles a Helm chart with its dependencies, from the repository or from a chart repository."""
 
-import io
-import json
 import posixpath
 import re
-import tarfile
-import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 from reconciler.model.app import Chart
-from reconciler.source import limits
 from reconciler.source.config.apps import chart_faults
 from reconciler.source.errors import file_error
 from reconciler.source.inputs import Inputs
@@ -22,7 +16,6 @@ from reconciler.source.render.common import Files, read_all, yaml_input
 from reconciler.source.render.plain import CHART
 from reconciler.source.snapshot import Snapshot
 
-_CLOCK = re.compile(rb"\{\{[^}]{0,400}?(?<![\w.$])now\b")
 _DEEPEST = 10
 
 
@@ -80,27 +73,6 @@ def _own_files(snapshot: Snapshot, sources: dict[str, str], into: str) -> Assemb
     return chart
 
 
-@dataclass(frozen=True)
-class OutsideReads:
-    """What rendering a chart would read besides its own files."""
-
-    clock: bool
-    schemas: bool
-    """A values schema refers to a URL or a file, which Helm would fetch."""
-
-
-def outside_reads(files: Files, file: str) -> OutsideReads:
-    clock = schemas = False
-    size = 0
-    for name, data in _unpacked(files, file, 0):
-        size += len(data)
-        if size > limits.APP_BYTES:
-            raise file_error(f"the chart unpacks to more than the limit of {limits.APP_BYTES // limits.MIB} MiB.", file)
-        clock = clock or (b"now" in data and bool(_CLOCK.search(data)))
-        schemas = schemas or (name.endswith("values.schema.json") and _refers_outside(data))
-    return OutsideReads(clock, schemas)
-
-
 def _walk(inputs: Inputs, folder: str, above: tuple[str, ...]) -> Iterator[tuple[str, str]]:
     """Yield each file's name within the folder, and where its contents are. Links are followed, as Helm does."""
     if folder in above or len(above) > _DEEPEST:
@@ -126,37 +98,3 @@ def _version(dependency: dict[str, str], locked: dict[str, str]) -> str:
     asked = dependency.get("version", "")
     is_exact = not any(key == "version" for key, _ in chart_faults(Chart(dependency["repository"], version=asked)))
     return asked if is_exact else locked.get("version", "")
-
-
-def _unpacked(files: Files, file: str, depth: int) -> Iterator[tuple[str, bytes]]:
-    for name, data in files.items():
-        if not (name.endswith(".tgz") and (depth == 0 or "charts/" in name)):
-            yield name, data
-            continue
-        try:
-            with tarfile.open(fileobj=io.BytesIO(data), mode="r:gz") as archive:
-                for member in archive:
-                    if member.size > limits.FILE_BYTES or depth > _DEEPEST:
-                        raise file_error(f"{name} is over the limit on file size or nesting. Split the chart.", file)
-                    if member.isfile() and (stream := archive.extractfile(member)):
-                        yield from _unpacked({member.name: stream.read()}, file, depth + 1)
-        except (tarfile.TarError, zlib.error, EOFError, OSError):
-            raise file_error(f"{posixpath.basename(name)} is not a chart archive. Package it again.", file) from None
-
-
-def _refers_outside(schema: bytes) -> bool:
-    outside = False
-
-    def look(pairs: list[tuple[str, Any]]) -> None:
-        nonlocal outside
-        for key, value in pairs:
-            if isinstance(value, str) and key in ("$ref", "$dynamicRef", "$recursiveRef"):
-                outside = outside or not value.startswith("#")
-            elif isinstance(value, str) and key == "$schema":
-                outside = outside or not re.fullmatch(r"https?://json-schema\.org/(draft[-/][\d-]+/)?schema#?", value)
-
-    try:
-        json.loads(schema, object_pairs_hook=look)
-    except (ValueError, RecursionError):
-        return True
-    return outside

@@ -1,45 +1,46 @@
-"""Renders a chart with `helm template`. No release is stored: the objects are ours, like any others."""
+"""Renders a chart with `helm template`. Helm stores no release: the objects are ours, like any others."""
 
 import posixpath
 import re
-import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
-from reconciler.model.app import App, Capabilities, Chart, Rendered
+from reconciler.kube.definitions import defined_by
+from reconciler.model.app import ApiResource, App, Capabilities, Chart, Question, Rendered, Scene
+from reconciler.model.objects import canonical, digest
 from reconciler.model.outcome import Problem
+from reconciler.source import limits
 from reconciler.source.config.apps import FILE
-from reconciler.source.errors import file_error
+from reconciler.source.errors import FileErrors, file_error
 from reconciler.source.git.command import decode
 from reconciler.source.inputs import Inputs
-from reconciler.source.parse.parsed import Parsed, combine
-from reconciler.source.render import chart_download, chart_output, charts, programs, random_values
+from reconciler.source.parse.parsed import Parsed, combine, failed, too_many
+from reconciler.source.render import chart_download, chart_output, chart_server, chart_text, charts, programs
 from reconciler.source.render.common import Files, read_all, with_plaintext, yaml_input
 from reconciler.source.render.edition import edition_of
 from reconciler.source.render.plain import CHART
+from reconciler.source.render.random_values import with_generated
 
 _FOLDER, _ARCHIVE = chart_output.FOLDER, "chart.tgz"
 _SENSITIVE = re.compile(r"pass|secret|token|key|credential|auth|dsn", re.IGNORECASE)
 
 
-def template(inputs: Inputs, folder: str, app: App, capabilities: Capabilities | None) -> Rendered:
+def template(inputs: Inputs, folder: str, app: App, capabilities: Capabilities | None, scene: Scene) -> Rendered:
+    """Return the chart's objects. Without `capabilities` there is no cluster, and Helm assumes its defaults."""
     snapshot, settings = inputs.snapshot, app.helm or Chart()
     if settings.repository:
         file, chart = FILE, charts.Assembled({_ARCHIVE: chart_download.pull(settings, FILE)})
     else:
         file, chart = snapshot.shown(posixpath.join(folder, CHART)), charts.assemble(inputs, folder, _FOLDER)
-    arguments = ["template", settings.release or app.name, _ARCHIVE if settings.repository else f"./{_FOLDER}"]
-    arguments += ["--include-crds", f"--namespace={app.namespace or 'default'}"]
-    if capabilities:
-        arguments += [f"--kube-version={capabilities.version}"]
-        arguments += [f"--api-versions={version}" for version in capabilities.api_versions]
-    reads = charts.outside_reads(chart.files, file)
-    if reads.schemas:
-        arguments.append("--skip-schema-validation")
     values = {path: origin for path, origin in chart.origins.items() if path == f"{_FOLDER}/values.yaml"}
+    release = settings.release or app.name
+    arguments = ["template", release, _ARCHIVE if settings.repository else f"./{_FOLDER}"]
+    arguments += ["--include-crds", f"--namespace={app.namespace or 'default'}"]
     for index, name in enumerate(settings.values):
         if not (path := inputs.file(folder, name)):
             raise file_error(
@@ -49,52 +50,131 @@ def template(inputs: Inputs, folder: str, app: App, capabilities: Capabilities |
         values[copy] = snapshot.shown(path)
         chart.files[copy] = yaml_input(read_all(snapshot, [path])[path], values[copy]).data
         arguments.append(f"--values={copy}")
-    run = _Run(arguments, chart, file, values, reads.clock)
-    rendered = combine([with_plaintext(inputs, chart.files, values, run)])
+    run = _Run(arguments, chart, file, values, capabilities, scene)
+    try:
+        rendered = combine([with_plaintext(inputs, chart.files, values, run)])
+    except FileErrors as error:
+        rendered = failed(*error.problems)
+    edition = edition_of(chart.files, release, app.namespace, rendered.digest)
+    # A chart that needs what it looks up has errors when it is shown nothing, and must still have a digest.
+    whole = digest(canonical([edition.chart, edition.objects or edition.files]))
     return replace(
-        rendered, edition=edition_of(chart.files, settings.release or app.name, app.namespace, rendered.digest)
+        rendered,
+        digest="" if rendered.errors and not run.asked else whole,
+        edition=edition,
+        lookups=tuple(sorted(run.asked)),
+        reads_occasion=run.reads.occasion,
     )
 
 
 class _Run:
     def __init__(
-        self, arguments: list[str], chart: charts.Assembled, file: str, values: dict[str, str], reads_clock: bool
+        self,
+        arguments: list[str],
+        chart: charts.Assembled,
+        file: str,
+        values: dict[str, str],
+        capabilities: Capabilities | None,
+        scene: Scene,
     ) -> None:
-        self._arguments, self._chart, self._file = arguments, chart, file
-        self._values, self._reads_clock = values, reads_clock
+        self._chart, self._file, self._values = chart, file, values
+        self._capabilities, self._scene = capabilities, scene
+        self.reads = chart_text.outside_reads(chart.files, file)
+        self.asked: set[Question] = set()
+        self._arguments = list(arguments)
+        if self.reads.schemas:
+            self._arguments.append("--skip-schema-validation")
+        if scene.occasion == "upgrade":
+            self._arguments.append("--is-upgrade")
 
     def __call__(self, files: Files, secret: bool) -> Parsed:
+        if self.reads.revision and self._scene.number > 1:
+            files = chart_text.with_revision(files, self._scene.number)
+        found = self._twice(files, secret)
+        if self._capabilities and (more := _unserved(found, self._capabilities)):
+            # Helm installs `crds/` before it renders, so a chart's templates find those kinds served.
+            self._capabilities = replace(self._capabilities, resources=(*self._capabilities.resources, *more))
+            return self._twice(files, secret)
+        return found
+
+    def _twice(self, files: Files, secret: bool) -> Parsed:
         """Render twice, to learn which values are random or come from the clock."""
-        with programs.scratch(files, self._file, secret) as folder, ThreadPoolExecutor(1) as pool:
-
-            def output() -> str:
-                try:
-                    return decode(programs.run("helm", self._arguments, folder, self._file))
-                except programs.ProgramFailed as error:
-                    raise self._explained(error.problems[0].message) from None
-
-            alongside = None if self._reads_clock else pool.submit(output)
-            first = output()
-            if not alongside:
-                time.sleep(1 - time.time() % 1)
-            second = alongside.result() if alongside else output()
+        later = chart_text.at_a_later_time(files) if self.reads.clock else files
+        with ThreadPoolExecutor(1) as pool:
+            alongside = pool.submit(self._once, later, secret)
+            first = self._once(files, secret)
+            try:
+                second = chart_text.without_later_time(alongside.result())
+            except programs.ProgramFailed:
+                # The chart may refuse a date that is past the end of something.
+                second = self._once(files, secret)
         found = chart_output.read(first, self._chart, self._file)
-        return (
-            found
-            if first == second or found.errors
-            else random_values.with_random_paths(found, chart_output.read(second, self._chart, self._file))
-        )
+        if first == second or found.errors:
+            return found
+        return with_generated(found, chart_output.read(second, self._chart, self._file))
+
+    def _once(self, files: Files, secret: bool) -> str:
+        # With an output folder, Helm neither checks the objects against the server nor asks whether they exist.
+        arguments = [*self._arguments, "--output-dir=output/of", *_about(self._capabilities)]
+        answers = chart_server.Answers(self._capabilities, self._scene.look) if self._capabilities else None
+        with (
+            chart_server.serving(answers) if answers else nullcontext(b"") as kubeconfig,
+            programs.scratch(
+                files | {"kubeconfig": kubeconfig}, self._file, secret or bool(self._scene.look)
+            ) as folder,
+        ):
+            try:
+                programs.run("helm", arguments, folder, self._file)
+            except programs.ProgramFailed as error:
+                raise self._explained(error.problems[0].message) from None
+            finally:
+                self._note(answers)
+            return _written(folder / "output", self._file)
+
+    def _note(self, answers: chart_server.Answers | None) -> None:
+        """Note what the chart looked up. Raises if the cluster did not answer, whatever the chart made of that."""
+        if answers:
+            self.asked |= answers.asked
+            if answers.failure:
+                raise answers.failure
 
     def _explained(self, complaint: str) -> programs.ProgramFailed:
         files = (yaml_input(self._chart.files[path], file).first for path, file in self._values.items())
         message = programs.explained("helm", complaint, (text for file in files for text in _secrets(file, False)))
         named = re.search(r"([\w.-]+/(?:[\w./-]+/)?templates/[\w./-]+)(?::([0-9]+))?", message)
-        file, line = (
-            (chart_output.origin(named[1], self._chart, self._file)[0], int(named[2] or 0))
-            if named
-            else (self._file, 0)
-        )
-        return programs.ProgramFailed(Problem(message, None, file, line))
+        if not named:
+            return programs.ProgramFailed(Problem(message, None, self._file))
+        file, _ = chart_output.origin(named[1], self._chart, self._file)
+        return programs.ProgramFailed(Problem(message, None, file, int(named[2] or 0)))
+
+
+def _about(capabilities: Capabilities | None) -> list[str]:
+    """Return the arguments that tell Helm of the cluster. Helm 4 asks the server, and Helm 3 takes these lists."""
+    if capabilities is None:
+        return []
+    names = {name for one in capabilities.resources for name in (one.api_version, f"{one.api_version}/{one.kind}")}
+    arguments = ["--dry-run=server", "--kubeconfig=kubeconfig", "--burst-limit=10000"]
+    return [*arguments, f"--kube-version={capabilities.version}", *(f"--api-versions={name}" for name in names)]
+
+
+def _written(output: Path, file: str) -> str:
+    written = sorted(path for path in output.rglob("*") if path.is_file())
+    if sum(path.stat().st_size for path in written) > limits.APP_BYTES:
+        raise FileErrors(too_many(file))
+    return "".join(decode(path.read_bytes()) for path in written)
+
+
+def _unserved(found: Parsed, capabilities: Capabilities) -> list[ApiResource]:
+    """Return the kinds that a chart's `crds/` define, and the cluster lacks."""
+    definitions = defined_by(
+        [one for one in found.manifests if re.search(r"(^|/)crds/", one.file) and "templates/" not in one.file]
+    )
+    served = {(one.api_version, one.kind) for one in capabilities.resources}
+    return [
+        ApiResource(one.api_version, one.kind, one.plural, one.namespaced)
+        for name, one in definitions.items()
+        if name not in served
+    ]
 
 
 def _secrets(value: Any, sensitive: bool) -> Iterator[str]:

@@ -1,0 +1,95 @@
+"""Decides whether deploying a chart installs it, upgrades it or neither."""
+
+from contextlib import suppress
+from functools import partial
+
+from msgspec.structs import replace
+
+from reconciler.api.revision import Revision
+from reconciler.cluster.client import Query, concurrently
+from reconciler.cluster.reader import Reader
+from reconciler.cluster.resources import SECRETS
+from reconciler.cluster.transport import ApiError
+from reconciler.kube.kinds import CLAIM, DEFINITION, NAMESPACE
+from reconciler.model import paths
+from reconciler.model.app import App, Chart
+from reconciler.model.errors import ReconcilerError
+from reconciler.model.objects import Key, Live
+from reconciler.model.record import Record
+from reconciler.model.release import Edition, Release
+from reconciler.observe import live
+from reconciler.observe.observer import Observer
+from reconciler.observe.target import Target
+from reconciler.planning.desired.resolve import resolve
+from reconciler.planning.rulebook import Rulebook
+
+
+def following(last: Release, edition: Edition, *, goes_back: bool) -> Release:
+    """Return the release that deploying this edition makes. An install stays one until it has finished."""
+    if not edition.upgrades(last.edition):
+        return replace(last, edition=edition)
+    if goes_back:
+        return replace(last, edition=edition, finished=True)
+    if last.occasion == "install" and not last.finished:
+        return replace(last, edition=edition)
+    return upgrade_of(replace(last, edition=edition))
+
+
+def upgrade_of(last: Release) -> Release:
+    return Release(last.edition, "upgrade", last.number + 1, finished=False)
+
+
+def from_git(revision: Revision, app: App, record: Record) -> Release | None:
+    """Return the release of a record that holds none, from the commit that it was deployed from."""
+    with suppress(ReconcilerError):
+        then, settings = revision.as_deployed(app, record, record.applied)
+        if edition := then.rendered(settings).edition:
+            return Release(edition)
+    return None
+
+
+def installed_by_another(reader: Reader, target: Target, edition: Edition) -> Release | None:
+    """Return the release that the cluster has of a chart that we have not deployed, if it has one."""
+    app = target.app
+    release = (app.helm or Chart()).release or app.name
+    number, running = Observer(reader).at_once(
+        partial(_helm_revision, reader, app.namespace, release), partial(_is_running, reader, target)
+    )
+    if not (number or running):
+        return None
+    return Release(edition, "upgrade" if number > 1 else "install", max(number, 1))
+
+
+def _helm_revision(reader: Reader, namespace: str, release: str) -> int:
+    """Return the number of Helm's own deployed release, or 0."""
+    query = Query(SECRETS, namespace, f"owner=helm,name={release},status=deployed", metadata_only=True)
+    try:
+        versions = [one.labels.get("version", "") for one in reader.client.find(query)]
+    except ApiError as error:
+        if error.code != 403:
+            raise
+        return 0
+    return max((int(version) for version in versions if version.isdecimal()), default=0)
+
+
+def _is_running(reader: Reader, target: Target) -> bool:
+    """Return whether one of the chart's workloads exists or, if it has none, one of its other objects."""
+    served, rulebook = reader.catalog().served, Rulebook(target.policy)
+    ordinary = [one for one in target.rendered.manifests if b'"helm.sh/hook"' not in one.raw]
+    resources = {
+        key: one.resource
+        for key, one in resolve(ordinary, served, target.app.namespace).desired.items()
+        if key.group_kind not in (DEFINITION, NAMESPACE, CLAIM) and (one.resource.api_version, key.kind) in served
+    }
+    workloads = {key: one for key, one in resources.items() if _runs_pods(key, rulebook)}
+    grouped = live.by_resource(workloads or resources)
+    found = concurrently(lambda resource: live.by_name(reader, resource, grouped[resource]), grouped)
+    return any(not _outlives_release(one) for objects in found for one in objects.values())
+
+
+def _runs_pods(key: Key, rulebook: Rulebook) -> bool:
+    return bool(rulebook.rules_of(key.group_kind).pod_template) and key.kind != "Job"
+
+
+def _outlives_release(found: Live) -> bool:
+    return found.deleting or paths.get(found.body, ("metadata", "annotations", "helm.sh/resource-policy")) == "keep"

@@ -1,0 +1,121 @@
+"""Splits a text into what two renders agree on, and the pieces that they do not."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
+from string import ascii_letters, digits
+
+from reconciler.model.generated import PEM, Encoded, Part, Piece, decoded, encode
+from reconciler.model.text import agreement
+
+Twins = Mapping[str, str]
+"""For pieces that are whole values somewhere, their text in one render and in the other."""
+
+_WORD = frozenset(ascii_letters + digits)
+_CHANCE = 2
+"""So many characters of two random texts may agree in a row, punctuation included."""
+_SHORTEST_BASE64 = 8
+_SHORTEST_SHARED = 4
+
+
+def split(one: str, other: str, known: Twins, *, is_base64: bool = False) -> tuple[Part, ...]:
+    """Return `one` in parts. A word in which any character differs is random as a whole."""
+    if is_base64 and (plain := _decoded_pair(one, other)):
+        return (Encoded("base64", split(*plain, known)),)
+    if is_base64:
+        return (Piece(one),)
+    blocks, others = PEM.split(one), PEM.split(other)
+    if len(blocks) != len(others):
+        return (Piece(one),)
+    parts: list[Part] = []
+    for index, (mine, theirs) in enumerate(zip(blocks, others, strict=True)):
+        parts += [Piece(mine)] if index % 2 and mine != theirs else _of_lines(mine, theirs, known)
+    return tuple(_joined(parts))
+
+
+def _of_lines(one: str, other: str, known: Twins) -> Iterator[Part]:
+    lines, others = one.splitlines(keepends=True), other.splitlines(keepends=True)
+    for mine, theirs in zip(lines, others, strict=True) if len(lines) == len(others) else [(one, other)]:
+        position, shift = 0, len(theirs) - len(mine)
+        for start, end in _spans(mine, theirs):
+            yield mine[position:start]
+            yield from _of_span(mine[start:end], theirs[start : end + shift], known)
+            position = end
+        yield mine[position:]
+
+
+def _spans(one: str, other: str) -> list[tuple[int, int]]:
+    """Return where `one` differs, in whole words. Lines of different lengths have one span."""
+    if one == other:
+        return []
+    if len(one) != len(other):
+        start = agreement(one, other)
+        return [_widened(one, start, len(one) - agreement(one[start:][::-1], other[start:][::-1]))]
+    spans: list[tuple[int, int]] = []
+    for position, (mine, theirs) in enumerate(zip(one, other, strict=True)):
+        if mine == theirs or (spans and position < spans[-1][1]):
+            continue
+        start, end = _widened(one, position, position + 1)
+        if spans and start - spans[-1][1] <= _CHANCE:
+            start = spans.pop()[0]
+        spans.append((start, end))
+    return [(start, _with_padding(one, start, end)) for start, end in spans]
+
+
+def _widened(text: str, start: int, end: int) -> tuple[int, int]:
+    while start and text[start - 1] in _WORD:
+        start -= 1
+    while end < len(text) and text[end] in _WORD:
+        end += 1
+    return start, end
+
+
+def _with_padding(text: str, start: int, end: int) -> int:
+    missing = -(end - start) % 4
+    return end + missing if missing < 3 and text.startswith("=" * missing, end) else end
+
+
+def _of_span(one: str, other: str, known: Twins) -> Iterator[Part]:
+    if known.get(one) == other:
+        yield Piece(one)
+    elif len(one) >= _SHORTEST_BASE64 and (plain := _decoded_pair(one, other)):
+        yield Encoded("base64", split(*plain, known))
+    elif hashed := _hash_of_known(one, known):
+        yield hashed
+    elif shared := _longest_inside(one, other, known):
+        (before, _, after), (its_before, _, its_after) = one.partition(shared), other.partition(known[shared])
+        yield from _of_lines(before, its_before, known)
+        yield Piece(shared)
+        yield from _of_lines(after, its_after, known)
+    else:
+        yield Piece(one)
+
+
+def _decoded_pair(one: str, other: str) -> tuple[str, str] | None:
+    mine, theirs = decoded(one), decoded(other)
+    if mine and theirs and "".join((mine + theirs).split()).isprintable():
+        return mine, theirs
+    return None
+
+
+def _hash_of_known(text: str, known: Twins) -> Encoded | None:
+    if re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", text):
+        for encoding in ("sha256", "sha1"):
+            for source in known:
+                if encode(source, encoding) == text:
+                    return Encoded(encoding, (Piece(source),))
+    return None
+
+
+def _longest_inside(one: str, other: str, known: Twins) -> str | None:
+    inside = (text for text, twin in known.items() if len(text) >= _SHORTEST_SHARED and text in one and twin in other)
+    return max(inside, key=len, default=None)
+
+
+def _joined(parts: Iterable[Part]) -> Iterator[Part]:
+    """Yield the parts with neighbouring literal texts as one."""
+    for is_literal, run in groupby((part for part in parts if part != ""), key=lambda part: isinstance(part, str)):
+        if is_literal:
+            yield "".join(map(str, run))
+        else:
+            yield from run
