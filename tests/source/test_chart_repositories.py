@@ -3,14 +3,17 @@ import json
 import pytest
 
 from reconciler.model.app import App
-from reconciler.source.git.repository import Repository
 from reconciler.source.render.chart_repositories import chart_repositories
 
 URL = "https://charts.example.com"
 
 
-def needing(repository, name="db"):
-    return json.dumps({"dependencies": [{"name": name, "version": "1.0.0", "repository": repository}]})
+def needing(repository, name="db", *others):
+    return json.dumps({"dependencies": [*others, {"name": name, "version": "1.0.0", "repository": repository}]})
+
+
+UNLOCKED = {"name": "linked", "version": "^1", "repository": "https://other.example.com"}
+LINKED = {"app/charts/linked": "-> ../../linked", "linked/Chart.yaml": "{}"}
 
 
 @pytest.mark.parametrize(
@@ -26,11 +29,11 @@ def needing(repository, name="db"):
         ({"app/Chart.yaml": needing("file://../app")}, False),
         ({"app/Chart.yaml": needing("file://../../outside")}, False),
         ({"app/Chart.yaml": "dependencies: ["}, False),
+        ({"app/Chart.yaml": needing(URL), "app/Chart.lock": needing("https://other.example.com")}, True),
+        ({"app/Chart.yaml": needing(URL), "app/requirements.yaml": "dependencies: []"}, False),
+        ({"app/Chart.yaml": needing(URL, "db", UNLOCKED)} | LINKED, True),
     ],
 )
-def test_the_dependencies_that_a_render_would_fetch_are_found(tmp_path, files, fetches):
-    for name, text in files.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    found = chart_repositories(Repository(str(tmp_path)).working_tree(), App("shop", "app"))
+def test_the_dependencies_that_a_render_would_fetch_are_found(repo, files, fetches):
+    found = chart_repositories(repo.snapshot(files), App("shop", "app"))
     assert found == ({URL} if fetches else set())

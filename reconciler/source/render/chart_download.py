@@ -2,16 +2,14 @@
 
 import json
 import logging
+import re
 from pathlib import Path
-from typing import Any
 
 from reconciler.model.app import Chart
 from reconciler.source import cache
 from reconciler.source.errors import file_error
-from reconciler.source.render import programs
-from reconciler.source.render.common import yaml_input
+from reconciler.source.render import helm_settings, programs
 
-_HELM_LOGINS = ("HELM_REGISTRY_CONFIG", "HELM_REPOSITORY_CONFIG", "HELM_CONFIG_HOME", "DOCKER_CONFIG")
 _NAME = "source"
 
 log = logging.getLogger(__name__)
@@ -27,8 +25,8 @@ def pull(chart: Chart, file: str) -> bytes:
         try:
             _download(chart, folder, file)
         except programs.ProgramFailed as error:
-            cause = programs.explained("helm pull", error.problems[0].message)
-            raise file_error(f"{cause}. Check the chart's repository, name and version.", file) from None
+            cause = programs.explained("helm pull", error.problems[0].message, helm_settings.secrets())
+            raise file_error(f"{cause}. {_remedy(chart, cause)}", file) from None
         archive = b"".join(found.read_bytes() for found in folder.glob("*.tgz"))
     cache.store(key, archive)
     return archive
@@ -36,7 +34,7 @@ def pull(chart: Chart, file: str) -> bytes:
 
 def _download(chart: Chart, folder: Path, file: str) -> None:
     private = {name: str(folder / "private") for name in ("HELM_PLUGINS", "HELM_CACHE_HOME")}
-    environment = programs.inherited(*programs.NETWORK, *_HELM_LOGINS) | private
+    environment = helm_settings.environment() | private
 
     def helm(*arguments: str) -> bytes:
         return programs.run("helm", arguments, folder, file, environment)
@@ -46,7 +44,8 @@ def _download(chart: Chart, folder: Path, file: str) -> None:
         helm("pull", f"{url}/{chart.chart}", version)
         return
     # Helm reads the index of every repository that it knows, so it is told of this one alone.
-    entry = _entry_for(url, Path(helm("env", "HELM_REPOSITORY_CONFIG").decode().strip()))
+    added = helm_settings.added_repositories(file)
+    entry = next((entry for entry in added if str(entry.get("url")).rstrip("/") == url), {})
     only = folder / "repositories.yaml"
     only.write_text(json.dumps({"repositories": [entry | {"name": _NAME, "url": chart.repository}]}))
     environment["HELM_REPOSITORY_CONFIG"] = str(only)
@@ -54,7 +53,16 @@ def _download(chart: Chart, folder: Path, file: str) -> None:
     helm("pull", f"{_NAME}/{chart.chart}", version)
 
 
-def _entry_for(url: str, settings: Path) -> dict[str, Any]:
-    """Return what `helm repo add` stored for exactly this address, such as its credentials."""
-    listed = yaml_input(settings.read_bytes(), str(settings)).first.get("repositories") if settings.is_file() else None
-    return next((entry for entry in listed or () if str(entry.get("url")).rstrip("/") == url), {})
+def _remedy(chart: Chart, cause: str) -> str:
+    # Helm's error does not say why an index could not be fetched, and Helm 3 goes on without it.
+    if "failed to update" in cause or "no cached repo" in cause:
+        return "Its index cannot be fetched. Run `helm repo add NAME URL` to see why, with --username if it is private."
+    if "x509:" in cause:
+        return "If a private authority signed the server's certificate, name its own certificate in SSL_CERT_FILE."
+    if "docker-credential-" in cause:
+        return "Put that credential helper on PATH, or take it out of Helm's or Docker's registry settings."
+    if not re.search(r"\b40[13](:| Unauthorized| Forbidden)|credential|unauthorized|authorization failed", cause):
+        return "Check the chart's repository, name and version."
+    if chart.repository.startswith("oci://"):
+        return "Check the chart's name, and log in with `helm registry login` or a credential helper."
+    return "Log in with `helm repo add NAME URL --username USER`, at exactly this repository's address."

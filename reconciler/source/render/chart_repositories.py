@@ -1,17 +1,14 @@
 """Where rendering an app would fetch charts from, found without fetching any."""
 
+import posixpath
 import re
 
 from reconciler.model.app import App
-from reconciler.source import cache
 from reconciler.source.config.apps import CHART_REPOSITORY
 from reconciler.source.errors import FileErrors
-from reconciler.source.render.common import yaml_input
-from reconciler.source.render.plain import CHART
+from reconciler.source.inputs import Inputs
+from reconciler.source.render.chart_dependencies import LOCAL, needed
 from reconciler.source.snapshot import Snapshot
-
-_LISTS = (CHART, "requirements.yaml")
-_parsed = cache.Recent[list[tuple[str, str]]](4096)
 
 
 def chart_repositories(snapshot: Snapshot, app: App) -> set[str]:
@@ -25,33 +22,10 @@ def chart_repositories(snapshot: Snapshot, app: App) -> set[str]:
             if (folder := snapshot.resolve(paths.pop()) or ".") in seen:
                 continue
             seen.add(folder)
-            wanted = _wanted(snapshot, folder)
+            missing = needed(Inputs(snapshot), folder, folder)
         except FileErrors:
-            continue  # Rendering stops at the same fault, and reports it.
+            continue  # Rendering stops at the same fault before it fetches for this chart, and reports it.
+        wanted = [one.repository for one in missing]
         urls.update(url for url in wanted if re.fullmatch(CHART_REPOSITORY, url))
-        paths += [f"{folder}/{url.removeprefix('file://')}" for url in wanted if url.startswith("file://")]
+        paths += [posixpath.join(folder, url.removeprefix(LOCAL)) for url in wanted if url.startswith(LOCAL)]
     return urls
-
-
-def _wanted(snapshot: Snapshot, folder: str) -> list[str]:
-    """Return the repositories of the dependencies that the chart's `charts` folder does not hold."""
-    files = [path for name in _LISTS if (path := snapshot.resolve(f"{folder}/{name}")) in snapshot.entries]
-    dependencies = [dependency for file in files for dependency in _dependencies(snapshot, file)]
-    return [url for name, url in dependencies if not _committed(snapshot, folder, name)]
-
-
-def _committed(snapshot: Snapshot, folder: str, name: str) -> bool:
-    charts = snapshot.resolve(f"{folder}/charts")
-    copy = re.compile(rf"{re.escape(name)}(/Chart\.yaml|-v?[0-9][^/]*\.tgz)")
-    copies = (path for path in snapshot.under(charts) if copy.fullmatch(path.removeprefix(f"{charts}/")))
-    return any(snapshot.resolve(path) in snapshot.entries for path in copies)
-
-
-def _dependencies(snapshot: Snapshot, file: str) -> list[tuple[str, str]]:
-    """Return the name and repository of each dependency in the file."""
-    identity = snapshot.identity(file)
-    if (known := _parsed.get(identity)) is not None:
-        return known
-    listed = yaml_input(next(snapshot.read([file])), snapshot.shown(file)).first.get("dependencies")
-    entries = [entry for entry in listed if isinstance(entry, dict)] if isinstance(listed, list) else []
-    return _parsed.put(identity, [(str(e.get("name") or ""), str(e.get("repository") or "")) for e in entries])

@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -11,6 +10,8 @@ from reconciler.source.config.apps import chart_faults
 from reconciler.source.errors import file_error
 from reconciler.source.inputs import Inputs
 from reconciler.source.parse.manifests import text_of
+from reconciler.source.render import chart_dependencies, chart_versions
+from reconciler.source.render.chart_dependencies import LOCAL, Needed, Read
 from reconciler.source.render.chart_download import pull
 from reconciler.source.render.common import Files, read_all, yaml_input
 from reconciler.source.render.plain import CHART
@@ -35,28 +36,54 @@ def assemble(inputs: Inputs, folder: str, into: str, depth: int = 0) -> Assemble
         raise file_error("its dependencies form a loop. Remove one of them.", chart_file)
     sources = dict(_walk(inputs, folder, ()))
     chart = _own_files(snapshot, sources, into)
-    # A lock has no aliases: it lists a chart once for each use, in the same order.
-    locked = defaultdict(list)
-    for entry in _dependencies(chart, into, "Chart.lock", "requirements.lock"):
-        locked[entry.get("name")].append(entry)
-    for dependency in _dependencies(chart, into, CHART, "requirements.yaml"):
-        name, repository = dependency.get("name", ""), dependency.get("repository", "")
-        its_lock = locked[name].pop(0) if locked[name] else {}
-        vendored = re.compile(rf"charts/{re.escape(name)}(/|-v?[0-9][^/]*\.tgz$)")
-        if not repository or any(map(vendored.match, sources)):
-            continue
-        if repository.startswith("file://"):
-            its_folder = inputs.find(folder, repository.removeprefix("file://"))
-            inner = assemble(inputs, its_folder, f"{into}/charts/{name}", depth + 1)
-            chart.files |= inner.files
-            chart.origins |= inner.origins
-        else:
-            wanted = Chart(repository, name, _version(dependency, its_lock))
-            for key, cause in chart_faults(wanted):
-                remedy = "Run `helm dependency update` and commit Chart.lock, or commit the charts folder."
-                raise file_error(f"the {key} of dependency {name} {cause} {remedy}", chart_file)
-            chart.files[f"{into}/charts/{name}-{wanted.version}.tgz"] = pull(wanted, chart_file)
+    read = chart_dependencies.reader(inputs, folder)
+    needed = chart_dependencies.needed(inputs, folder, chart_file)
+    local = [one for one in needed if one.repository.startswith(LOCAL)]
+    for wanted in _published([one for one in needed if one not in local], read, chart_file):
+        chart.files[f"{into}/charts/{wanted.chart}-{wanted.version}.tgz"] = pull(wanted, chart_file)
+    folders = {inputs.find(folder, one.repository.removeprefix(LOCAL)): one.dependency for one in local}
+    for its_folder, dependency in folders.items():
+        place = f"{into}/charts/{dependency.name}"
+        if f"{place}/{CHART}" in chart.files:
+            place += f"-{dependency.alias}"
+        inner = assemble(inputs, its_folder, place, depth + 1)
+        chart.files |= inner.files
+        chart.origins |= inner.origins
+    if depth == 0:
+        _check_versions(chart, into)
     return chart
+
+
+def _published(needed: list[Needed], read: Read, file: str) -> list[Chart]:
+    """Return the charts to fetch, once each is known to be one that its dependency allows."""
+    charts = [Chart(one.repository, one.dependency.name, one.version) for one in needed]
+    for chart in charts:
+        for key, cause in chart_faults(chart):
+            remedy = "Run `helm dependency update` and commit Chart.lock, or commit the charts folder."
+            raise file_error(f"the {key} of dependency {chart.chart} {cause} {remedy}", file)
+    allowed = chart_versions.allowed(((one.dependency.version, one.version) for one in needed), file)
+    for one in needed:
+        if (one.dependency.version, one.version) not in allowed:
+            fault = (
+                f"it has dependency {one.dependency} at {one.version}, which {one.dependency.version} does not allow"
+            )
+            raise chart_dependencies.lock_error(read, f"is out of date: {fault}", file)
+    return charts
+
+
+def _check_versions(chart: Assembled, into: str) -> None:
+    """Check the subcharts of this chart, and of each one below it that is a folder in the repository."""
+
+    def read(name: str) -> dict[str, Any]:
+        path = f"{into}/{name}"
+        return yaml_input(chart.files[path], chart.origins[path]).first if path in chart.files else {}
+
+    present = list(chart_versions.subcharts(chart.files, chart.origins, f"{into}/charts"))
+    file = chart.origins[f"{into}/{chart_dependencies.list_name(read)}"]
+    chart_versions.check(chart_dependencies.declared(read), present, chart.origins, file)
+    for subchart in present:
+        if subchart.path.endswith(CHART):
+            _check_versions(chart, posixpath.dirname(subchart.path))
 
 
 def _own_files(snapshot: Snapshot, sources: dict[str, str], into: str) -> Assembled:
@@ -85,16 +112,3 @@ def _walk(inputs: Inputs, folder: str, above: tuple[str, ...]) -> Iterator[tuple
             yield from ((f"{name}/{inner}", file) for inner, file in _walk(inputs, target, (*above, folder)))
 
 
-def _dependencies(chart: Assembled, into: str, *names: str) -> Iterator[dict[str, str]]:
-    for path in (f"{into}/{name}" for name in names):
-        listed = yaml_input(chart.files[path], chart.origins[path]).first if path in chart.files else {}
-        for entry in listed["dependencies"] if isinstance(listed.get("dependencies"), list) else ():
-            if isinstance(entry, dict):
-                yield {key: str(value or "") for key, value in entry.items()}
-
-
-def _version(dependency: dict[str, str], locked: dict[str, str]) -> str:
-    """Return the version to fetch. An exact one in Chart.yaml wins over a lock file that may be older."""
-    asked = dependency.get("version", "")
-    is_exact = not any(key == "version" for key, _ in chart_faults(Chart(dependency["repository"], version=asked)))
-    return asked if is_exact else locked.get("version", "")
