@@ -9,7 +9,7 @@ from pathlib import Path
 from reconciler.model.objects import canonical, digest
 from reconciler.source.errors import FileErrors, file_error
 from reconciler.source.parse.documents import decode
-from reconciler.source.render import programs
+from reconciler.source.render import programs, sops_vault
 
 _KEY_SERVICES = ("SOPS_", "AWS_", "AZURE_", "GOOGLE_", "CLOUDSDK_", "VAULT_", "HUAWEICLOUD_", "GNUPGHOME")
 _AT_ONCE = 4
@@ -39,6 +39,7 @@ def _attempt(file: str, data: bytes) -> bytes | FileErrors:
     try:
         text = decode(data)
         form = _form(text, file)
+        sops_vault.require_allowlist(text, form, file)
         with programs.scratch({"encrypted": text.encode(), "empty": b"{}"}, file) as folder:
             return _decrypt(folder, form, file)
     except UnicodeDecodeError:
