@@ -1,4 +1,4 @@
-"""The programs of a real node, downloaded into the cache on first use."""
+"""The programs of a real node and a real registry, downloaded into the cache on first use."""
 
 import subprocess
 import tempfile
@@ -8,7 +8,15 @@ from reconciler.caches import cache_folder
 from reconciler.model.objects import digest
 from reconciler.sandbox.programs import KUBERNETES, install, locate
 
-_DEBIAN = ("busybox-static", "containerd", "containernetworking-plugins", "libwrap0", "openssh-server", "runc")
+_DEBIAN = (
+    "busybox-static",
+    "containerd",
+    "containernetworking-plugins",
+    "docker-registry",
+    "libwrap0",
+    "openssh-server",
+    "runc",
+)
 
 
 def kubernetes():
