@@ -19,7 +19,7 @@ from reconciler.source.config.policies import with_health_rule
 def unhealthy(revision: Revision, app: App) -> list[Problem]:
     """Return the app's objects that are not healthy. A watching reader asks the cluster only the first time."""
     reader, rulebook = revision.readers(app.context), Rulebook(revision.policy)
-    inventory, served = Store(reader, revision.state_namespace, app.name).state().inventory, reader.catalog().served
+    inventory, served = Store(reader, revision.state_namespace, app.name).state().standing, reader.catalog().served
     resources = {key: found for key, entry in inventory.items() if (found := served.get((entry.api_version, key.kind)))}
     problems = []
     for resource, keys in lists.by_resource(resources).items():

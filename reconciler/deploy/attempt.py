@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 from msgspec.structs import replace
 
 from reconciler.deploy.handover import begin
+from reconciler.deploy.hooks import Hooks
 from reconciler.deploy.proposal import watched_keys
 from reconciler.deploy.prune import prune
 from reconciler.deploy.session import Failed, Session, Stale
@@ -65,7 +66,15 @@ class Attempt:
         raise ClusterError("Objects keep changing while they are applied. Find out what else writes to them.")
 
     def _will_write(self, record: Record) -> Record:
-        return transitions.will_write(record, watched_keys(self._plan))
+        return transitions.open_round(transitions.will_write(record, watched_keys(self._plan)), self._plan.round)
+
+    @property
+    def hook_keys(self) -> set[Key]:
+        return {turn.key for turn in (*self._first.turns, *self._plan.turns)}
+
+    def clear_hooks(self, failed: Collection[Key]) -> None:
+        """Delete what the hooks' policies say must go once the deploy has failed on these objects."""
+        Hooks(self._session, self._plan.turns, Rulebook(self.target.policy)).clear_after_failure(failed)
 
     def prune(self, *, wait: bool) -> list[Problem]:
         """Make the deletes, and return those that have to wait. They are planned afresh after a health wait."""
@@ -79,14 +88,16 @@ class Attempt:
         if leaving:
             # Only now that its autoscaler is gone can a workload get git's count back.
             plan = self._plan_again()
-            self._plan = replace(plan, steps=tuple(step for step in plan.steps if step.key in leaving))
+            steps = tuple(step for step in plan.steps if step.key in leaving)
+            self._plan = replace(plan, steps=steps, turns=(), round=None)
             if not plan.outcome.stopped:
                 self.apply((), wait=wait)
         return deferred
 
     def _delete(self, allowed: set[Key]) -> list[Problem]:
         """Make those of the allowed deletes that still go through, and return the ones that have to wait."""
-        plan = self._plan_again() if self._first.steps or self._session.record.unsettled else self._plan
+        waited = self._first.steps or self._first.turns or self._session.record.unsettled
+        plan = self._plan_again() if waited else self._plan
         for _ in range(_PLANS):
             due = [gone for gone in plan.removals if gone.key in allowed]
             try:
@@ -132,7 +143,8 @@ class Attempt:
 
     def _verify_again(self) -> None:
         """Plan again, giving the server time to accept what it could not judge before."""
-        unverified = {step.key for step in self._plan.steps if step.prediction.unverified}
+        steps = (*self._plan.steps, *(turn.step for turn in self._plan.turns if turn.step))
+        unverified = {step.key for step in steps if step.prediction.unverified}
         began = time.monotonic()
         self._plan = self._plan_again()
         while refused := [error.key for error in self._plan.outcome.errors if error.key in unverified]:

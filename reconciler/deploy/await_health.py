@@ -25,14 +25,18 @@ _BEFORE_PODS = 0.5
 """Seconds after which pods are followed, so that a wait that ends at once lists none."""
 _BETWEEN_READINGS = 1
 _EXPLAINED = 20
+_STALL = 30
 
 
-def await_health(session: Session, subjects: Sequence[Subject], *, soak: float = 0) -> None:
-    """Wait until all are healthy, and have been for `soak` if they start pods. Raises `Failed`, naming the others."""
+def await_health(session: Session, subjects: Sequence[Subject], *, soak: float = 0, may_stall: bool = False) -> bool:
+    """Wait until all are healthy, and have been for `soak` if they start pods. Raises `Failed`, naming the others.
+
+    With `may_stall`, it returns False once they have gone a short while without progress.
+    """
     with watching(session) as progress:
         keys = {subject.live.key for subject in subjects}
         earlier = [subject for key, subject in session.soaked.items() if soak and key not in keys]
-        _Wait(session, progress, [*subjects, *earlier], soak).run()
+        return _Wait(session, progress, [*subjects, *earlier], soak).run(may_stall=may_stall)
 
 
 class _Wait:
@@ -46,7 +50,7 @@ class _Wait:
         self._cause = "", 0.0, ""
         """What the first stalled object's pods said, with its UID and when to ask again."""
 
-    def run(self) -> None:
+    def run(self, *, may_stall: bool) -> bool:
         for awaited in self._pending.values():
             awaited.look(None)
         self._conclude()
@@ -61,9 +65,18 @@ class _Wait:
                 changes += self._progress.drain()
                 follow_pods_at, touched = None, set(self._watched)
             self._take(changes, touched)
+            if may_stall and self._has_stalled():
+                return False
             self._conclude()
         whole = (one for one in self._soaked.values() if one.health.state == "healthy")
         self._session.soaked = self._session.soaked | {one.key: one.subject for one in whole}
+        return True
+
+    def _has_stalled(self) -> bool:
+        """Return whether nothing has moved for a while, which is always less than would fail the deploy."""
+        now = time.monotonic()
+        limits = [one.deadline or self._session.timeout for one in self._pending.values() if one.soak_left(now) is None]
+        return bool(limits) and self._progress.stalled_for > min(_STALL, min(limits) / 2)
 
     @property
     def _watched(self) -> dict[str, Awaited]:

@@ -33,7 +33,7 @@ class Awaited:
         self.has_pods = behaviour.has_pods and not behaviour.runs_later
         self.owns_pods = self.has_pods and not behaviour.is_pod
         self._trial = None
-        if behaviour.serves or behaviour.is_pod:
+        if behaviour.serves or (behaviour.is_pod and not subject.must_finish):
             baseline, soaked = session.baselines.get(self.key, Baseline()), session.soaked.get(self.key) is subject
             self._trial = Trial(subject.rules, subject.live, baseline, soak, soaked=soaked)
         self._passed_with: float | None = None
@@ -48,7 +48,7 @@ class Awaited:
         if self.health.state == "failed":
             return
         self.subject, self._gone = self.subject._replace(live=live), gone
-        if self._behaviour.runs_once:
+        if self._behaviour.runs_once or self.subject.must_finish:
             self.health = self._examiner.health(self.subject, gone)
 
     def look(self, pods: serving.Pods | None) -> None:
@@ -63,6 +63,8 @@ class Awaited:
             self._allowance = patience.of_rollout(live.body, pods.all if pods else ())
         elif self._behaviour.runs_once:
             self._allowance = patience.of_job(live.body, pods.all if pods else None)
+        elif self.subject.must_finish and get(live.body, "spec.restartPolicy") != "Always":
+            self._allowance = patience.of_job(live.body, [live])
 
     def ask_for_time(self) -> None:
         """Keep the timeout from running while its own settings allow for what it is doing."""

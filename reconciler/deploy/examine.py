@@ -15,6 +15,7 @@ from reconciler.deploy.answer import Answer
 from reconciler.deploy.session import Session
 from reconciler.kube import redaction
 from reconciler.kube.health import health
+from reconciler.kube.health.built_in import run_health
 from reconciler.kube.health.promise import Promise, promise_of
 from reconciler.kube.health.trouble import pod_refusal
 from reconciler.kube.health.value import HEALTHY, SILENT, Health
@@ -37,6 +38,8 @@ class Subject(NamedTuple):
     live: Live
     before: Live | None = None
     """The object as this deploy found it, if the deploy wrote to it."""
+    must_finish: bool = False
+    """It is a hook's Job or Pod."""
 
     def scrubbed(self, message: str) -> str:
         """Return a message of the server's about it, without the values that git does not hold in the clear."""
@@ -68,7 +71,9 @@ class Examiner:
     def health(self, subject: Subject, gone: bool = False) -> Health:
         """Return its health now. One that stays unknown ends as healthy, with a warning in the session."""
         rules, live = subject.rules, subject.live
-        if is_custom(live.key.group):
+        if subject.must_finish:
+            found = run_health(live)
+        elif is_custom(live.key.group):
             found = self._answer(subject).health(live, time.monotonic() - self._began)
         else:
             found = health(rules, live, binds_late=live.key.group_kind == CLAIM and self._binds_late(live))

@@ -41,7 +41,7 @@ def proposal_of(
     return Proposal(
         target.revision,
         target.origin,
-        plan.desired,
+        plan.desired.keys() - {turn.key for turn in plan.turns},
         watched=[*watched_keys(plan), *unrecorded],
         classes=Counter(change.class_ for change in plan.outcome.changes if not change.held),
         targets=tuple(islice(_targets(plan), _TARGETS)),
@@ -49,12 +49,14 @@ def proposal_of(
         healthy_now=healthy_now - young,
         spared=() if verify_all else _untouched(plan, set(state.record.unwatched) - healthy_now),
         release=target.release,
+        digest=target.rendered.digest,
+        change_hooks=tuple(sorted(plan.change_hooks.values())),
     )
 
 
 def _untouched(plan: Plan, keys: set[Key]) -> set[Key]:
     """Return those that the plan's changes do not follow. A migration stands before a rollout, touched or not."""
-    waves = [step.wave for step in plan.steps if step.change]
+    waves = [*(step.wave for step in plan.steps if step.change), *(turn.wave for turn in plan.turns)]
     if not any(not change.held for change in plan.outcome.changes):
         return set()
     return {key for key in keys if key in plan.desired and not (waves and wave_of(plan, key) < max(waves))}
@@ -99,4 +101,4 @@ def _targets(plan: Plan) -> Iterator[str]:
 
 
 def wave_of(plan: Plan, key: Key) -> int:
-    return annotations.wave(plan.desired[key].manifest.body()) or 0
+    return annotations.wave_of(plan.desired[key].manifest)

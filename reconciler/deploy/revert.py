@@ -26,10 +26,14 @@ _FURTHEST = 5
 
 
 def after_failure(order: Order, session: Session, attempt: Attempt, failure: Failed, failed_plan: Plan) -> Outcome:
+    blamed = [problem.key for problem in failure.problems if problem.key]
+    # The record's round answers for hooks. No revert could make one healthy.
+    unhealthy = [key for key in blamed if key not in attempt.hook_keys]
+    with suppress(ReconcilerError):
+        attempt.clear_hooks(blamed)
     target, journal, outcome = attempt.target, session.journal, attempt.failed(failure.problems)
 
     def condemned(record: Record) -> Record:
-        unhealthy = [problem.key for problem in failure.problems if problem.key]
         return transitions.condemn(record, target.rendered.digest, unhealthy)
 
     if not target.operation.moves_last_good:
@@ -69,7 +73,7 @@ def after_failure(order: Order, session: Session, attempt: Attempt, failure: Fai
     reverted = revert.outcome()
     warnings = (*outcome.warnings, *(note for note in reverted.warnings if note not in outcome.warnings))
     cause = f"left as the failed commit made it: this app did not list it at {good[:12]}"
-    unlisted = (one.key for one in failure.problems if one.key and one.key not in plan.desired)
+    unlisted = (key for key in unhealthy if key not in plan.desired)
     warnings += tuple(Problem(cause, key) for key in unlisted)
     return replace(outcome, result="rolled-back", reverted_to=good, reverted=reverted.changes, warnings=warnings)
 

@@ -3,12 +3,13 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
-from itertools import groupby
+from itertools import groupby, zip_longest
 
 from reconciler.cluster.client import concurrently
 from reconciler.deploy.await_health import await_health
 from reconciler.deploy.examine import Subject
 from reconciler.deploy.handover import begin
+from reconciler.deploy.hooks import Hooks
 from reconciler.deploy.proposal import is_watched, wave_of
 from reconciler.deploy.session import Interrupted, Session
 from reconciler.deploy.step import complete, perform
@@ -24,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 def apply_plan(session: Session, plan: Plan, rulebook: Rulebook, carried: Collection[Key], *, wait: bool) -> None:
-    """Make the plan's writes, and wait for each wave to be healthy.
+    """Make the plan's writes, run its hooks, and wait for each wave to be healthy.
 
     `carried` are objects of an earlier deploy that must be healthy too. Without `wait`, the last wave is not awaited,
     except for its hand-overs.
@@ -33,14 +34,27 @@ def apply_plan(session: Session, plan: Plan, rulebook: Rulebook, carried: Collec
     for key in steps:
         session.written.pop(key, None)
     earlier = _earlier_by_wave(plan, rulebook, (key for key in carried if key not in steps))
-    last = max({step.wave for step in plan.steps if step.change} | earlier.keys(), default=None)
-    for wave in sorted({step.wave for step in plan.steps} | earlier.keys()):
+    hooks, hook_waves = Hooks(session, plan.turns, rulebook), {turn.wave for turn in plan.turns}
+    last = max({step.wave for step in plan.steps if step.change} | earlier.keys() | hook_waves, default=None)
+    waves = sorted({step.wave for step in plan.steps} | earlier.keys() | hook_waves)
+    soak = session.soak if wait else 0
+    stalled: list[Subject] = []
+    for wave, following in zip_longest(waves, waves[1:]):
         mine = [step for step in plan.steps if step.wave == wave]
         _apply_wave(session, mine, steps)
+        hooks.take(wave, soak)
         if wait or (last is not None and wave < last):
-            _await(session, mine, carried, earlier.get(wave, ()), session.soak if wait else 0)
+            subjects = [*_subjects(session, mine, carried), *earlier.get(wave, ()), *stalled]
+            is_healthy = _await(session, subjects, soak, may_stall=_may_need_hooks(plan, following))
+            stalled = [] if is_healthy else subjects
         else:
-            _await(session, filter(_hands_over, mine), carried, (), 0)
+            _await(session, _subjects(session, filter(_hands_over, mine), carried), 0)
+    hooks.clear_after_success()
+
+
+def _may_need_hooks(plan: Plan, wave: int | None) -> bool:
+    """Return whether this wave has a post-install hook to run, without which some charts never become healthy."""
+    return any(turn.wave == wave and turn.event == "post-install" and not turn.done for turn in plan.turns)
 
 
 def _earlier_by_wave(plan: Plan, rulebook: Rulebook, keys: Iterable[Key]) -> dict[int, list[Subject]]:
@@ -57,13 +71,15 @@ def _hands_over(step: Step) -> bool:
     return step.succeeds is not None or begin.applies(step)
 
 
-def _await(
-    session: Session, steps: Iterable[Step], carried: Collection[Key], earlier: Sequence[Subject], soak: float
-) -> None:
-    subjects = [*(_subject(session, step) for step in steps if _must_be_healthy(step, carried)), *earlier]
-    if subjects:
-        session.journal.save()
-        await_health(session, subjects, soak=soak)
+def _subjects(session: Session, steps: Iterable[Step], carried: Collection[Key]) -> list[Subject]:
+    return [_subject(session, step) for step in steps if _must_be_healthy(step, carried)]
+
+
+def _await(session: Session, subjects: Sequence[Subject], soak: float, *, may_stall: bool = False) -> bool:
+    if not subjects:
+        return True
+    session.journal.save()
+    return await_health(session, subjects, soak=soak, may_stall=may_stall)
 
 
 def _must_be_healthy(step: Step, carried: Collection[Key]) -> bool:

@@ -108,7 +108,9 @@ def _without_writing(order: Order, planned: _Planned) -> Outcome | None:
 
 def _has_work(order: Order, planned: _Planned) -> bool:
     operation, record, plan = planned.target.operation, planned.before, planned.plan
-    if plan.steps or plan.entries or record.pending or record.binding is None or operation.interrupts:
+    if plan.steps or plan.turns or plan.entries:
+        return True
+    if record.pending or record.binding is None or operation.interrupts:
         return True
     if operation.prunes and record.hand_overs:
         return True
@@ -156,7 +158,7 @@ def _write(order: Order, planned: _Planned, lease: Lease) -> Outcome:
         _interrupt(journal, "interrupted", "interrupted from the keyboard")
         raise
     outcome = _concluded(attempt.outcome(), deferred)
-    listed = bool(plan.outcome.changes or earlier or before.pending or operation.interrupts)
+    listed = bool(plan.outcome.changes or plan.turns or earlier or before.pending or operation.interrupts)
     _finish(journal, planned, outcome if listed else None, list(session.shortfalls), waited=order.wait)
     if order.wait and operation.moves_last_good:
         cause = "is not healthy since a deploy that did not wait, so this revision is not recorded as good"
@@ -197,6 +199,8 @@ def _finish(journal: Journal, planned: _Planned, listed: Outcome | None, short: 
     def finished(record: Record) -> Record:
         record = transitions.finish(record, target.operation, proposal, ending, timestamp(), waited=waited)
         record = transitions.note_short(record, short)
+        if target.operation.prunes:
+            record = transitions.note_undeleted(record, (gone.key for gone in plan.removals if gone.key in owned))
         if target.operation.moves_source:
             record = approvals.after_deploy(record, target.trailers, plan, owned)
         return record

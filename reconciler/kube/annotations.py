@@ -2,12 +2,25 @@
 
 from typing import NamedTuple
 
-from reconciler.model.names import PRUNE, WAVE
+from reconciler.model.names import HOOK, PRUNE, WAVE
 from reconciler.model.objects import Json, Live, Manifest
 from reconciler.model.paths import get
 
-_ARGO_HOOK = "argocd.argoproj.io/hook"
-_HOOK_WAVES = {"PreSync": -100_000, "Sync": 0, "PostSync": 100_000}
+ARGO_HOOK = "argocd.argoproj.io/hook"
+HELM_HOOK = "helm.sh/hook"
+
+# Each event of a deploy, with its wave.
+ARGO_EVENTS = {"PreSync": -100_000, "Sync": 0, "PostSync": 100_000}
+OWN_EVENTS = {"before": -100_000, "after": 100_000}
+HELM_EVENTS = {
+    "pre-install": -1_000_000,
+    "pre-upgrade": -1_000_000,
+    "post-install": 1_000_000,
+    "post-upgrade": 1_000_000,
+}
+
+_CRDS_WAVE = -2_000_000
+_ARGO_WAVE = "argocd.argoproj.io/sync-wave"
 _FLUX = "kustomize.toolkit.fluxcd.io/"
 
 
@@ -38,23 +51,38 @@ def annotations(body: Json) -> dict[str, str]:
     return {name: str(value) for name, value in get(body, "metadata.annotations", {}).items()}
 
 
-def _hooks(given: dict[str, str]) -> list[str]:
-    return given.get(_ARGO_HOOK, "Sync").replace(" ", "").split(",")
+def listed(value: str) -> list[str]:
+    return [part.strip() for part in value.split(",")]
 
 
 def wave(body: Json) -> int | None:
-    """Return the object's wave, or None if that is not a whole number."""
+    """Return the object's first wave, or None if that is not a whole number."""
     given = annotations(body)
-    phase = min((_HOOK_WAVES[hook] for hook in _hooks(given) if hook in _HOOK_WAVES), default=0)
+    if given.get(HOOK) in OWN_EVENTS:
+        return wave_at(body, given[HOOK])
+    events = listed(given.get(ARGO_HOOK, ""))
+    return wave_at(body, next((event for event in ARGO_EVENTS if event in events), "Sync"))
+
+
+def wave_at(body: Json, event: str) -> int | None:
+    """Return the object's wave at one event. A wave orders our own hooks within their event, and replaces another's."""
+    given = annotations(body)
     try:
-        return int(given[WAVE]) if WAVE in given else phase + int(given.get("argocd.argoproj.io/sync-wave", 0))
+        if event in OWN_EVENTS:
+            return OWN_EVENTS[event] + int(given.get(WAVE, given.get(_ARGO_WAVE, 0)))
+        if WAVE in given:
+            return int(given[WAVE])
+        return HELM_EVENTS[event] if event in HELM_EVENTS else ARGO_EVENTS[event] + int(given.get(_ARGO_WAVE, 0))
     except ValueError:
         return None
 
 
-def is_other_hook(manifest: Manifest) -> bool:
-    """Return whether it is an Argo CD hook for a failure or a deletion, which would do harm in an ordinary sync."""
-    return _ARGO_HOOK.encode() in manifest.raw and _HOOK_WAVES.keys().isdisjoint(_hooks(annotations(manifest.body())))
+def wave_of(manifest: Manifest) -> int:
+    """Return the wave of a manifest that is no hook."""
+    body = manifest.body()
+    if manifest.in_crds and WAVE not in annotations(body):
+        return _CRDS_WAVE
+    return wave(body) or 0
 
 
 def _flux_says(body: Json, name: str, value: str) -> bool:

@@ -62,7 +62,7 @@ def _of_revision(record: Record, status: AppStatus | None) -> AppState:
         return AppState.REVERTED
     if record.blocked and last and last.result == "failed":
         return AppState.FAILED
-    if record.unsettled:
+    if record.unsettled or record.hooks.outstanding:
         return AppState.INTERRUPTED
     if record.blocked:
         return AppState.ROLLED_BACK

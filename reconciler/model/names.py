@@ -6,6 +6,7 @@ APP_LABEL = "reconciler/app"
 STATE_LABEL = "reconciler/state"
 
 WAVE = "reconciler/wave"
+HOOK = "reconciler/hook"
 PRUNE = "reconciler/prune"
 SCALED_BY = "reconciler/scaled-by"
 PROBE = "reconciler/probe"

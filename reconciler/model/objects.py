@@ -13,6 +13,7 @@ import msgspec
 from reconciler.model import paths
 from reconciler.model.generated import Generated
 from reconciler.model.paths import Path
+from reconciler.model.hook import Hook
 
 Json = dict[str, Any]
 GroupKind = tuple[str, str]
@@ -93,6 +94,9 @@ class Manifest(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """Why applying it would put a new value in place of a generated one that may still be in use."""
     checksums: tuple[str, ...] = ()
     """Values that are digests of decrypted ones, from which a weak password could be guessed."""
+    hook: Hook | None = None
+    in_crds: bool = False
+    """It is from a chart's `crds/`, which comes before all else."""
 
     def body(self) -> Json:
         """Return a fresh copy, which the caller may edit."""

@@ -41,6 +41,12 @@ class FieldDiff(msgspec.Struct, frozen=True):
     """Who wrote the live value, when it was not us."""
 
 
+class HookRun(msgspec.Struct, frozen=True):
+    order: int
+    """Its place among the deploy's runs, from 1."""
+    event: str
+
+
 class Change(msgspec.Struct, frozen=True):
     key: Key
     action: Action
@@ -69,6 +75,8 @@ class Change(msgspec.Struct, frozen=True):
     clear_new: frozenset[str] = frozenset()
     generated: frozenset[str] = frozenset()
     """The names of fields that a chart fills at random, where even a number may be a secret."""
+    runs: tuple[HookRun, ...] = ()
+    """When it runs, if it is a hook's Job or Pod."""
 
     def approval_flag(self, app: str) -> str:
         return shlex.join(["--app", app, "--approve", str(self.key)])

@@ -6,6 +6,8 @@ from typing import Literal
 import msgspec
 
 from reconciler.model.approval import Approval, Hold
+from reconciler.model.hook import Hook
+from reconciler.model.hook_progress import Round, RunState
 from reconciler.model.objects import Json, Key, Live, Manifest, Resource
 from reconciler.model.outcome import Change, Outcome
 from reconciler.model.paths import Path
@@ -20,6 +22,31 @@ class Desired(msgspec.Struct, frozen=True, gc=False):
     key: Key
     resource: Resource
     manifest: Manifest
+
+
+class Turn(msgspec.Struct, frozen=True):
+    """A hook at one of its events."""
+
+    desired: Desired
+    hook: Hook
+    event: str
+    wave: int
+    state: RunState | None = None
+    """How far the round had got with it when the plan was made."""
+    step: "Step | None" = None
+    """None until it is planned, and for one that is done."""
+
+    @property
+    def key(self) -> Key:
+        return self.desired.key
+
+    @property
+    def done(self) -> bool:
+        return self.state in ("passed", "cleared")
+
+    def resumes(self, live: Live) -> bool:
+        """Return whether this Job or Pod is the turn's own run, which needs only to be awaited."""
+        return self.hook.runs and self.state == "started" and not live.deleting
 
 
 class Autoscaler(msgspec.Struct, frozen=True):
@@ -47,6 +74,13 @@ class Intent(msgspec.Struct, frozen=True, gc=False):
     """A digest of the CRD and the admission configuration in force."""
     adopting: bool
     hand_over: HandOver | None
+    turns: tuple[Turn, ...] = ()
+    """For a hook, those that are outstanding."""
+
+    @property
+    def runs(self) -> bool:
+        """Whether it is a hook's Job or Pod."""
+        return bool(self.turns) and self.turns[0].hook.runs
 
     @property
     def key(self) -> Key:
@@ -162,3 +196,9 @@ class Plan(msgspec.Struct, frozen=True):
     approvals: Mapping[Key, Approval] = {}
     refusals: Mapping[Key, Refusal] = {}
     """For each of the outcome's errors that is the server's refusal."""
+    turns: tuple[Turn, ...] = ()
+    """Those of the hooks that are due, in order. `steps` has no hook."""
+    round: Round | None = None
+    """What the record must hold before the first turn."""
+    change_hooks: Mapping[Key, str] = {}
+    """Argo CD's hooks and ours, due or not, with their manifests' digests."""

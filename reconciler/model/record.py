@@ -10,10 +10,12 @@ import msgspec
 
 from reconciler.model.app import Binding, Track
 from reconciler.model.approval import Approval, Spent
+from reconciler.model.hook_progress import HookProgress
 from reconciler.model.objects import Key
 from reconciler.model.release import Release
 
 FORMAT = 1
+HOOK_MARK = "hook"
 
 Trigger = Literal["sync", "rollback", "repair"]
 DeployResult = Literal["pending", "synced", "held", "failed", "rolled-back", "superseded", "interrupted"]
@@ -28,7 +30,7 @@ class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
     manifest: str = ""
     fingerprint: str = ""
     admission: str = ""
-    """A digest of the CRD and the admission configuration in force, or the mark by which git exempts the object."""
+    """A digest of the CRD and admission configuration in force, the mark by which git exempts it, or `HOOK_MARK`."""
     decrypted: bool = False
 
 
@@ -140,6 +142,7 @@ class Record(msgspec.Struct, frozen=True):
     """For workloads that are not verified yet, so that whoever judges them knows what was down already."""
     release: Release | None = None
     """For a chart, the latest install or upgrade that was begun."""
+    hooks: HookProgress = HookProgress()
 
     @property
     def unverified(self) -> tuple[Key, ...]:
@@ -149,7 +152,8 @@ class Record(msgspec.Struct, frozen=True):
     @property
     def verified(self) -> bool:
         """Whether the applied revision has been seen healthy."""
-        return bool(self.applied) and self.applied == self.last_good and not self.unverified
+        is_good = bool(self.applied) and self.applied == self.last_good
+        return is_good and not self.unverified and not self.hooks.outstanding
 
     @property
     def deploys(self) -> list[Deploy]:
@@ -169,3 +173,8 @@ class Record(msgspec.Struct, frozen=True):
 class State(msgspec.Struct, frozen=True):
     record: Record
     inventory: Mapping[Key, Entry]
+
+    @property
+    def standing(self) -> dict[Key, Entry]:
+        """The inventory without hooks, which may be gone or have failed while the app is healthy."""
+        return {key: entry for key, entry in self.inventory.items() if entry.admission != HOOK_MARK}

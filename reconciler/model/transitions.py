@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 from msgspec.structs import replace
 
 from reconciler.model.app import Binding, Track
+from reconciler.model.hook_progress import Round, Run
 from reconciler.model.objects import Key
 from reconciler.model.operation import Operation
 from reconciler.model.record import Deploy, DeployResult, HandOver, Lack, Place, Record
@@ -56,6 +57,10 @@ class Proposal(NamedTuple):
     spared: Collection[Key] = ()
     """Those of them that it does not answer for. They cannot fail it, though they keep it from becoming good."""
     release: Release | None = None
+    digest: str = ""
+    """Of its manifests."""
+    change_hooks: tuple[str, ...] = ()
+    """The digests of the hooks that run in each deploy that changes the app."""
 
 
 def to_verify(record: Record, operation: Operation, proposal: Proposal) -> set[Key]:
@@ -73,7 +78,7 @@ def confirm(record: Record, proposal: Proposal, *, waits: bool) -> Record:
     healthy = not record.unverified and (waits or record.last_good == record.applied)
     revision = proposal.revision
     record = replace(record, applied=revision, deployed=revision, blocked="", left=(), doubted=proposal.doubted)
-    record = _released(record, proposal)
+    record = _past_hooks(_released(record, proposal), proposal)
     return _as_last_good(record) if healthy else record
 
 
@@ -98,6 +103,21 @@ def begin(
 
 def will_write(record: Record, keys: Iterable[Key]) -> Record:
     return replace(record, unsettled=_joined(record.unsettled, keys))
+
+
+def open_round(record: Record, round_: Round | None) -> Record:
+    """Record that these hooks are due until a deploy finishes."""
+    return replace(record, hooks=replace(record.hooks, round=round_, rounds=round_.number)) if round_ else record
+
+
+def note_run(record: Record, run: Run) -> Record:
+    assert record.hooks.round
+    return open_round(record, record.hooks.round.with_run(run))
+
+
+def note_undeleted(record: Record, keys: Iterable[Key]) -> Record:
+    """Note the deletes that have to wait, so that trying them again runs no hook."""
+    return replace(record, hooks=replace(record.hooks, undeleted=tuple(keys) if record.hooks.manifests else ()))
 
 
 def note_lacks(record: Record, lacks: Iterable[Lack]) -> Record:
@@ -125,7 +145,7 @@ def finish(
 ) -> Record:
     """End a deploy whose writes were all made. With no `ending`, it did too little to be listed in the history."""
     if operation.moves_last_good:
-        record = _released(_forget_others(record, proposal.desired), proposal)
+        record = _past_hooks(_released(_forget_others(record, proposal.desired), proposal), proposal)
         record = _seen_healthy(record, operation, proposal) if waited else _not_waited_for(record)
         if record.pending and record.last_good != record.applied:
             record = replace(record, pending=replace(record.pending, unverified=True))
@@ -146,6 +166,8 @@ def interrupt(record: Record, result: DeployResult, cause: str, now: str) -> Rec
 
 def condemn(record: Record, digest: str, unhealthy: Iterable[Key]) -> Record:
     """Blame the pending deploy's revision, whose manifests have this digest. A rollback keeps its own block."""
+    if record.hooks.round:
+        record = open_round(record, replace(record.hooks.round, failed=True))
     return replace(
         record,
         blocked=record.blocked or digest,
@@ -165,6 +187,8 @@ def begin_revert(record: Record, proposal: Proposal) -> Record:
     """Point the app at a good revision. Only one that could be planned may be said to be applied."""
     record = replace(_read_from(record, proposal), applied=proposal.revision, last_good=proposal.revision)
     record = _released(record, proposal)
+    if record.hooks.round:
+        record = open_round(record, replace(record.hooks.round, reverted_to=proposal.digest))
     return progress(record, f"reverting to {proposal.revision[:12]}")
 
 
@@ -184,6 +208,10 @@ def set_suspended(record: Record, suspended: bool) -> Record:
 
 def _released(record: Record, proposal: Proposal) -> Record:
     return replace(record, release=replace(proposal.release, finished=True) if proposal.release else None)
+
+
+def _past_hooks(record: Record, proposal: Proposal) -> Record:
+    return replace(record, hooks=record.hooks.closed(proposal.change_hooks, proposal.desired))
 
 
 def _seen_healthy(record: Record, operation: Operation, proposal: Proposal) -> Record:
@@ -213,7 +241,7 @@ def _is_excused(key: Key, operation: Operation) -> bool:
 
 def _verified_late(record: Record, proposal: Proposal) -> Record:
     """Make a deploy that did not wait the last good one, if it turns out to be healthy now."""
-    finished = record.applied == record.deployed and not (record.unsettled or record.failed)
+    finished = record.applied == record.deployed and not (record.unsettled or record.failed or record.hooks.round)
     if not finished:
         return record
     record = replace(record, unwatched=_without(record.unwatched, proposal.healthy_now))

@@ -6,6 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from reconciler.cluster.reader import Reader
+from reconciler.model.hook_progress import Round
 from reconciler.model.outcome import Outcome
 from reconciler.model.plan import Plan
 from reconciler.model.record import State
@@ -20,6 +21,7 @@ from reconciler.planning.desired.other_apps import Listings
 from reconciler.planning.desired.resolve import resolve
 from reconciler.planning.desired.shortlist import Shortlist, among_other_apps, in_namespaces, select
 from reconciler.planning.desired.wanted import Wanted, wanted_by
+from reconciler.planning.hooks import due
 from reconciler.planning.impact import between_apps, lookups
 from reconciler.planning.impact.changes import Changes, Elsewhere
 from reconciler.planning.impact.surroundings import Kinds, Surroundings, kinds_of
@@ -35,52 +37,60 @@ def plan(reader: Reader, target: Target, state: State) -> Plan:
 
 def plan_with(observer: Observer, target: Target, state: State) -> Plan:
     made = _judge(target, observe(observer, target, state))
+    if not target.operation.goes_back and due.calls_for_more(made, state):
+        made = _judge(target, observe(observer, target, state, changes_app=True))
     if policy := modes.keeping_claims(made, target.operation, target.policy):
         made = _judge(target, observe(observer, with_fields(target, policy=policy), state))
     return modes.limited(made, target.operation, state.record)
 
 
-def observe(observer: Observer, target: Target, state: State) -> Observed:
+def observe(observer: Observer, target: Target, state: State, *, changes_app: bool = False) -> Observed:
     """Return all the facts that a plan is made from. This is every phase but the last."""
-    wanted, found = _read(observer, target, state)
+    prospect = due.Prospect(target.rendered, target.release, target.occasion)
+    round_ = due.next_round(prospect, state.record.hooks, changes_app=changes_app)
+    wanted, found = _read(observer, target, state, round_)
     rulebook = Rulebook(target.policy, autoscalers.scale_paths(found.admissions, found.definitions, wanted.desired))
-    shortlist = _select(target, state, wanted, found, rulebook)
+    shortlist = _select(target, state, wanted, found, rulebook, round_)
     if target.in_full and any(intent.desired.manifest.volatile for intent in shortlist.intents):
         full = target.in_full()
-        return observe(observer, with_fields(target, rendered=full.rendered, chart=full.chart, in_full=None), state)
+        target = with_fields(target, rendered=full.rendered, chart=full.chart, in_full=None)
+        return observe(observer, target, state, changes_app=changes_app)
     sorted_out, changes = _dry_run(observer, target, found, shortlist, rulebook)
     changes, surroundings = _look_around(observer, target, found, changes)
     blank = Outcome(target.app.name, target.revision, "planned", uncommitted=target.uncommitted)
     return Observed(blank, state, found, shortlist, sorted_out, changes, surroundings)
 
 
-def _read(observer: Observer, target: Target, state: State) -> tuple[Wanted, Found]:
+def _read(observer: Observer, target: Target, state: State, round_: Round) -> tuple[Wanted, Found]:
     """Resolve and read the objects. A chart's then get the names and values that they are to keep."""
     if target.chart is None:
-        wanted = _resolve(observer, target, state)
+        wanted = _resolve(observer, target, state, round_)
         return wanted, observer.read(target.app.name, wanted, state.inventory)
     named = generated_names.find(target.rendered.manifests, state.inventory, target.chart)
     rendered = replace(target.rendered, manifests=tuple(named.manifests))
-    wanted = _resolve(observer, with_fields(target, rendered=rendered), state)
+    wanted = _resolve(observer, with_fields(target, rendered=rendered), state, round_)
     found = observer.read(target.app.name, wanted, state.inventory)
     return kept_values.keep(wanted, found.live, state.inventory, target.chart, named.pieces), found
 
 
-def _resolve(observer: Observer, target: Target, state: State) -> Wanted:
+def _resolve(observer: Observer, target: Target, state: State, round_: Round) -> Wanted:
     """Give each manifest its key and resource, and find what git has dropped."""
     app, rendered = target.app, target.rendered
-    resolved = resolve(rendered.manifests, observer.catalog.served, app.namespace)
+    in_round = partial(resolve, namespace=app.namespace, hook_round=f"{app.name} {round_.number}")
+    resolved = in_round(rendered.manifests, observer.catalog.served)
     if resolved.unserved_kinds and observer.rediscover():
-        resolved = resolve(rendered.manifests, observer.catalog.served, app.namespace)
+        resolved = in_round(rendered.manifests, observer.catalog.served)
     return wanted_by(app, rendered, resolved, state, observer.catalog, prunes=target.operation.prunes)
 
 
-def _select(target: Target, state: State, wanted: Wanted, found: Found, rulebook: Rulebook) -> Shortlist:
+def _select(target: Target, state: State, wanted: Wanted, found: Found, rulebook: Rulebook, round_: Round) -> Shortlist:
     """Choose the objects to ask the server about. Other apps are read only if one is dropped or not yet ours."""
     drops_something = not found.live.keys().isdisjoint(wanted.dropped)
     listings = target.others.listings() if drops_something else Listings()
     pruned = pruning.select(wanted, found, state, rulebook, target.state_namespace, listings)
-    shortlist = select(wanted, found, pruned, state, rulebook, going_back=target.operation.goes_back, full=target.full)
+    going_back = target.operation.goes_back
+    hooks = due.find(wanted.desired, target.occasion, None if going_back else round_)
+    shortlist = select(wanted, found, pruned, state, rulebook, hooks, going_back=going_back, full=target.full)
     if other_apps.not_ours(shortlist.intents):
         newest = target.newest_others.listings() if target.newest_others else None
         owners = target.others.owners(other_apps.claimants(shortlist.intents, newest))

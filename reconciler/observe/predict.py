@@ -119,6 +119,8 @@ def _create(client: Client, intent: Intent) -> Prediction:
 
 def _update(client: Client, intent: Intent, live: Live) -> Prediction | None:
     """Return the answer for an object that exists, or None if it has moved on since it was read."""
+    if intent.runs:
+        return _run_again(client, intent, live)
     body, warnings = request(intent, live), list[str]()
     sent = _with_live_count(intent, live, body)
     try:
@@ -141,6 +143,13 @@ def _update(client: Client, intent: Intent, live: Live) -> Prediction | None:
         uncleaned=cleaned is None,
         warnings=_scrubbed(warnings, intent),
     )
+
+
+def _run_again(client: Client, intent: Intent, live: Live) -> Prediction:
+    """Return the answer for a hook whose Job or Pod exists."""
+    if intent.turns[0].resumes(live):
+        return Prediction(intent, "update", live.peek())
+    return probe.anew(client, intent, live)
 
 
 def _with_live_count(intent: Intent, live: Live, body: Json) -> Json:

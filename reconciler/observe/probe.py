@@ -41,6 +41,14 @@ def after_invalid_update(client: Client, intent: Intent, live: Live, body: Json,
     return Prediction(intent, "recreate", _with_defaults(client, intent, successor), refusal=_immutable(error))
 
 
+def anew(client: Client, intent: Intent, live: Live) -> Prediction:
+    """Return a recreate that keeps nothing of the live object. Raises if the server would refuse either half."""
+    body = request(intent, None)
+    create(client, intent, live, body)
+    delete(client, intent.resource, intent.key)
+    return Prediction(intent, "recreate", _with_defaults(client, intent, body))
+
+
 def create(client: Client, intent: Intent, live: Live | None, body: Json) -> None:
     """Raise unless the body is valid as a new object. Validation runs before the check for an existing one."""
     try:

@@ -89,7 +89,8 @@ def _action(write: Write) -> Action:
 
 
 def _class(write: Write, impact: Impact) -> Class:
-    if impact.pods_replaced or write.recreated or impact.loses_data:
+    # Replacing a hook's finished run disturbs nothing.
+    if impact.pods_replaced or (write.recreated and not write.intent.runs) or impact.loses_data:
         return "destructive"
     return "scale-only" if write.scale_only else "in-place"
 

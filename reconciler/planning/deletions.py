@@ -75,11 +75,15 @@ def _waiting(found: Mapping[Key, Judged], changes: Changes, surroundings: Surrou
 def _mass_deleted(changes: Changes, state: State) -> set[Key]:
     """Return the deletes that are most of the app, or were when an earlier sync held them."""
     keys = {removal.key for removal in changes.removals}
-    is_most = len(keys) > _MASS_DELETION and 2 * len(keys) > len(state.inventory)
-    return keys if is_most or not changes.desired else keys.intersection(state.record.doubted)
+    if not keys or not changes.desired:
+        return keys
+    standing = state.standing
+    counted = keys & standing.keys()
+    is_most = len(counted) > _MASS_DELETION and 2 * len(counted) > len(standing)
+    return counted if is_most else keys.intersection(state.record.doubted)
 
 
 def _extent(count: int, changes: Changes, state: State) -> Impact:
     if not changes.desired:
         return risking("mass-deletion", "the source has no objects at all")
-    return risking("mass-deletion", f"{count} of the app's {plural(len(state.inventory), 'object')} would go")
+    return risking("mass-deletion", f"{count} of the app's {plural(len(state.standing), 'object')} would go")

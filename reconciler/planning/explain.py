@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from reconciler.model import paths
+from reconciler.model.hook import as_hook
 from reconciler.model.objects import Key
 from reconciler.model.outcome import FieldDiff
 from reconciler.model.plan import Intent
@@ -27,7 +28,7 @@ _POD_EFFECTS: dict[PodVerb, str | None] = {
 
 def is_drift(intent: Intent) -> bool:
     """Return whether the difference arose in the cluster, and not in git or in a deploy that stopped."""
-    return intent.same_manifest and not intent.hand_over and not intent.loses_autoscaler
+    return intent.same_manifest and not (intent.hand_over or intent.loses_autoscaler or intent.turns)
 
 
 def effects(impact: Impact) -> Iterator[str]:
@@ -45,6 +46,16 @@ def reasons(impact: Impact) -> tuple[str, ...]:
 
 
 def effect_of_write(write: Write, impact: Impact, fate: Fate) -> str:
+    turns = write.intent.turns
+    if not turns:
+        return _effect(write, impact, fate)
+    role = as_hook(turn.event for turn in turns)
+    if write.intent.runs:
+        return ", ".join([f"runs {role}", *effects(impact)])
+    return f"{_effect(write, impact, fate)} {role}"
+
+
+def _effect(write: Write, impact: Impact, fate: Fate) -> str:
     if write.live is None:
         return ", ".join(["created", *effects(impact)])
     parts = [*effects(impact), *_scaling(write)]
@@ -77,18 +88,31 @@ def reasons_for_write(
     write: Write, impact: Impact, shown: Sequence[FieldDiff], prerequisites: Sequence[Key]
 ) -> tuple[str, ...]:
     """Return why the object changes, and then why that has its effect."""
-    causes = [_history(write.intent), _writers(write.intent, shown), _recreation(write), _count(write)]
+    if write.intent.runs:
+        causes = [_earlier_run(write)]
+    else:
+        causes = [_history(write.intent), _writers(write.intent, shown), _recreation(write), _count(write)]
     if impact.pods_replaced and not is_drift(write.intent):
         causes.append(_template(write))
     if prerequisites:
         causes.append(f"unverified: the server can judge it only once {prerequisites[0]} is applied")
-    return (*filter(None, causes), *reasons(impact)) or (_plain_reason(write, shown),)
+    found = (*filter(None, causes), *reasons(impact))
+    return found if found or write.intent.turns else (_plain_reason(write, shown),)
+
+
+def _earlier_run(write: Write) -> str | None:
+    if write.live is None:
+        return None
+    if write.intent.turns[0].resumes(write.live):
+        return "a deploy that was cut off has started it, so it is only awaited"
+    return "its last run is deleted first"
 
 
 def _history(intent: Intent) -> str | None:
     if intent.hand_over:
         return "finishes an interrupted hand-over"
-    return "drift: it was deleted from the cluster" if intent.live is None and intent.applied_before else None
+    is_missing = intent.live is None and intent.applied_before and not intent.turns
+    return "drift: it was deleted from the cluster" if is_missing else None
 
 
 def _writers(intent: Intent, shown: Sequence[FieldDiff]) -> str | None:

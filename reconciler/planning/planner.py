@@ -15,6 +15,7 @@ from reconciler.planning.desired.exemptions import Exemption
 from reconciler.planning.desired.found import Found
 from reconciler.planning.desired.shortlist import Shortlist
 from reconciler.planning.gate.approvals import Granted
+from reconciler.planning.hooks import sequence
 from reconciler.planning.impact.assess import Assessment, Assessor
 from reconciler.planning.impact.changes import Changes
 from reconciler.planning.impact.surroundings import Surroundings
@@ -58,7 +59,9 @@ def make_plan(observed: Observed, granted: Granted) -> Plan:
         Notes(warnings=(*deleted.warnings, *validation.lost_targets(changes), *leaving.warnings)),
         _exemption_notes(exempt),
     )
-    listed = tuple(one.change for one in judged if not one.notes.errors)
+    due, steps = observed.shortlist.due, ordering.steps_in_order(steps, triage.prerequisites)
+    turns = sequence.in_order(due, steps)
+    listed = sequence.with_runs((one.change for one in judged if not one.notes.errors), turns)
     not_unchanged = {*(one.key for one in listed), *(error.key for error in notes.errors), *leaving.keys, *exempt}
     outcome = replace(
         observed.blank,
@@ -73,7 +76,7 @@ def make_plan(observed: Observed, granted: Granted) -> Plan:
     )
     return Plan(
         redaction.without_secret_labels(outcome, changes.desired),
-        tuple(ordering.steps_in_order(steps, triage.prerequisites)),
+        tuple(step for step in steps if not step.intent.turns),
         tuple(deleted.due),
         _entries(observed, exempt),
         tuple(deleted.mass_deleted),
@@ -81,6 +84,9 @@ def make_plan(observed: Observed, granted: Granted) -> Plan:
         observed.found.live,
         holds={one.hold.key: one.hold for one in judged if one.hold},
         refusals={**triage.refusals, **{one.key: one.refusal for one in changes.removals if one.refusal}},
+        turns=turns,
+        round=due.round,
+        change_hooks=due.change_hooks,
     )
 
 

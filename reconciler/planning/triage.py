@@ -20,7 +20,7 @@ from reconciler.planning.notes import Notes, joined, problem
 class Triage(msgspec.Struct, frozen=True):
     changes: Mapping[Key, Write]
     quiet: Sequence[Write]
-    """Those that change only who owns fields."""
+    """Those that change only who owns fields, and hooks that are due and match already."""
     prerequisites: Mapping[Key, Sequence[Key]]
     """For each unverified change, the others that the server needs first."""
     entries: Mapping[Key, Entry]
@@ -55,7 +55,7 @@ def triage(predictions: Sequence[Prediction], *, going_back: bool) -> Triage:
         elif write.is_change:
             changes[key] = write
             warnings += [*prediction.warnings, *other_tools.still_writing(write)]
-        elif prediction.changes_owners:
+        elif prediction.changes_owners or write.intent.turns:
             quiet.append(write)
         elif entry := _fresh_entry(write):
             entries[key] = entry

@@ -8,6 +8,7 @@ import msgspec
 from reconciler.model.objects import Json, Key
 from reconciler.model.outcome import Change, Outcome, Problem
 from reconciler.model.publishing import published
+from reconciler.report.wording import hook_runs
 
 _NO_OBJECT = Key("", "", "", "")
 
@@ -37,6 +38,10 @@ def app_json(outcome: Outcome, public: bool) -> Json:
         "rollback": outcome.rollback,
         "unfinished": outcome.unfinished,
         "changes": [_change(change, outcome.name) for change in outcome.changes],
+        "hooks": [
+            {**run.key._asdict(), "event": run.runs[0].event, "effect": run.effect}
+            for run in hook_runs(outcome.changes)
+        ],
         "errors": list(map(_problem, outcome.errors)),
         "warnings": list(map(_problem, outcome.warnings)),
         "kept": list(map(_problem, outcome.kept)),
@@ -62,6 +67,7 @@ def _change(change: Change, app: str) -> Json:
         "adopt": change.adopt,
         "drift": change.drift,
         "unverified": change.unverified,
+        "runs": [{"order": run.order, "event": run.event} for run in change.runs],
         "reasons": list(change.reasons),
         "file": change.file,
         "line": change.line,

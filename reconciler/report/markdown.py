@@ -82,11 +82,13 @@ def _app(outcome: Outcome) -> Iterator[str | Section]:
 
 
 def _changes(changes: list[Change], outcome: Outcome) -> Iterator[Section]:
-    """Yield the tables of held changes, of the others, and of drift."""
+    """Yield the tables of held changes, of the others, of hooks' runs and of drift."""
     held = [change for change in changes if change.held]
-    others = [change for change in changes if not change.held]
+    others = [change for change in changes if not change.held and not change.runs]
+    runs = wording.hook_runs(change for change in changes if not change.held)
     yield from _held(held, outcome)
     yield from _tables("**Other changes**\n\n" if held else "", [change for change in others if not change.drift])
+    yield Section(f"**Hooks**, in the order that they run\n\n{_COLUMNS}", list(map(_row, runs)))
     yield from _tables(
         "**Drift**, which this change did not cause. A sync brings it in line with git too.\n\n",
         [change for change in others if change.drift],
@@ -136,7 +138,9 @@ def _tables(heading: str, changes: list[Change]) -> Iterator[Section]:
 
 
 def _rank(change: Change) -> int:
-    return _URGENT if change.held or change.data_loss else _RANKS[change.class_]
+    if change.held or change.data_loss:
+        return _URGENT
+    return _DESTRUCTIVE if change.runs else _RANKS[change.class_]
 
 
 def _row(change: Change) -> Item:

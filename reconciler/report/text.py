@@ -93,15 +93,19 @@ def _title(outcome: Outcome, paint: _Paint) -> str:
 
 
 def _change_groups(outcome: Outcome, paint: _Paint) -> Iterator[list[str]]:
-    """Yield the held changes, and then the others by class."""
+    """Yield the held changes, the others by class, and then the hooks' runs."""
     changes = wording.by_danger(outcome.changes)
     if held := [change for change in changes if change.held]:
         heading = paint(f"HELD for approval ({len(held):,})", f"{_BOLD};{_YELLOW}")
         yield [heading, f"  {wording.hold_consequence(outcome)}", *_changes(held, outcome.name, paint)]
+    others = [change for change in changes if not change.held]
     for class_, (name, meaning) in _HEADINGS.items():
-        if group := [change for change in changes if change.class_ == class_ and not change.held]:
+        if group := [change for change in others if change.class_ == class_ and not change.runs]:
             heading = paint(f"{name} ({len(group):,})", _BOLD) + paint(f": {meaning}", _DIM)
             yield [heading, *_changes(group, outcome.name, paint)]
+    if runs := wording.hook_runs(others):
+        heading = paint(f"Hooks ({len(runs):,})", _BOLD) + paint(": in the order that they run", _DIM)
+        yield [heading, *_changes(runs, outcome.name, paint)]
 
 
 def _headline(headline: Headline, style: str, paint: _Paint) -> str:

@@ -4,6 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from reconciler.model.hook import as_hook
 from reconciler.model.outcome import Change, Class, Outcome, Problem, Result
 from reconciler.model.text import plural, visible
 
@@ -54,6 +57,17 @@ def by_danger(changes: Iterable[Change]) -> list[Change]:
     return sorted(
         changes, key=lambda c: (not c.data_loss, CLASSES.index(c.class_), c.action not in ("delete", "recreate"))
     )
+
+
+def hook_runs(changes: Iterable[Change]) -> list[Change]:
+    """Return one change for each run of a hook, in their order. One that runs twice has its details only once."""
+    found = {}
+    for change in changes:
+        whole = as_hook(run.event for run in change.runs)
+        for index, run in enumerate(change.runs):
+            shown = replace(change, reasons=(), diff=()) if index else change
+            found[run.order] = replace(shown, runs=(run,), effect=change.effect.replace(whole, as_hook([run.event])))
+    return [found[order] for order in sorted(found)]
 
 
 def tally(changes: Sequence[Change]) -> str:

@@ -38,7 +38,7 @@ def test_the_sample_deploys_and_its_random_password_is_not_rotated(site, program
     assert site.kubectl("-n", "cache", "get", "secret/cache", "-o", "jsonpath={.data}") == password
 
 
-def test_helm_hooks_become_waves_and_the_chart_sees_the_real_cluster(site, programs):
+def test_a_helm_hook_holds_back_the_rest_and_the_chart_sees_the_real_cluster(site, programs):
     files = CHART | {
         "templates/seen.yaml": [config("seen", v="{{ .Capabilities.KubeVersion.Version }}")],
         "templates/test.yaml": [job("smoke", annotations={"helm.sh/hook": "test"})],

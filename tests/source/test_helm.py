@@ -86,7 +86,7 @@ def test_a_render_is_repeated_only_when_one_of_its_inputs_changes(repo):
     assert set(repo.objects({"web/templates/b.yaml": config_map("b")})) == {"a", "b"}
 
 
-def test_install_and_upgrade_hooks_become_waves_and_the_others_are_dropped(repo):
+def test_install_and_upgrade_hooks_are_kept_and_the_others_are_dropped(repo):
     rendered = repo.render(
         chart(
             a=hook("late", "post-upgrade"),
@@ -96,8 +96,9 @@ def test_install_and_upgrade_hooks_become_waves_and_the_others_are_dropped(repo)
             e=hook("cleanup", "pre-delete, post-rollback"),
         )
     )
-    waves = {m.name: int(m.body()["metadata"]["annotations"]["reconciler/wave"]) for m in rendered.manifests}
-    assert waves == {"first": -1_000_005, "second": -999_990, "late": 1_000_000}
+    hooks = {m.name: (m.hook.events, m.hook.weight) for m in rendered.manifests}
+    assert hooks == {"first": (("pre-upgrade",), -5), "second": (("pre-install",), 10), "late": (("post-upgrade",), 0)}
+    assert not any(b"reconciler/wave" in m.raw for m in rendered.manifests)
     assert {skip.file for skip in rendered.skipped} == {"templates/d.yaml", "templates/e.yaml"}
     assert not rendered.errors
 

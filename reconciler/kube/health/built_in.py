@@ -2,7 +2,7 @@
 
 from reconciler.kube import workloads
 from reconciler.kube.health.trouble import pod_refusal, pod_trouble
-from reconciler.kube.health.value import HEALTHY, Health, condition_of
+from reconciler.kube.health.value import HEALTHY, Health, condition_of, status_of
 from reconciler.kube.pods import is_ready
 from reconciler.model.objects import Json, Live
 from reconciler.model.paths import get
@@ -27,6 +27,17 @@ def built_in_health(rules: KindRules, live: Live, status: Json, *, binds_late: b
         case "CustomResourceDefinition":
             return _definition(body)
     return HEALTHY
+
+
+def run_health(live: Live) -> Health:
+    """Return the health of a Job or a Pod that must run to its end. Being ready or suspended is not enough."""
+    status = status_of(live.body)
+    if live.key.kind == "Job":
+        is_suspended = get(live.body, "spec.suspend") and condition_of(live.body, "Complete").get("status") != "True"
+        return Health("progressing", "it is suspended") if is_suspended else _job(live.body, status)
+    if status.get("phase") != "Succeeded" and is_ready(live):
+        return Health("progressing", "running, and not finished", (1,))
+    return _pod(live, status)
 
 
 def _pod(live: Live, status: Json) -> Health:

@@ -9,10 +9,11 @@ from reconciler.model import paths
 from reconciler.model.objects import Key, Live
 from reconciler.model.outcome import Problem
 from reconciler.model.plan import Autoscaler, Desired, Intent
-from reconciler.model.record import Entry, Record, State
+from reconciler.model.record import HOOK_MARK, Entry, Record, State
 from reconciler.planning.desired import autoscalers
 from reconciler.planning.desired.autoscalers import Workload
 from reconciler.planning.desired.found import Found
+from reconciler.planning.hooks.due import Due
 from reconciler.planning.notes import problem
 from reconciler.planning.rulebook import Rulebook
 
@@ -23,6 +24,7 @@ def unproved(
     state: State,
     rulebook: Rulebook,
     scalers: Mapping[Workload, Autoscaler],
+    due: Due,
     *,
     full: bool,
 ) -> tuple[list[Intent], list[Problem]]:
@@ -40,7 +42,9 @@ def unproved(
             live = None
         ignored, admission = rulebook.ignored(key, wanted.manifest), found.admissions[wanted.resource]
         intent = Intent(record.app, wanted, rules, live, entry, scaler, ignored, admission, False, hand_over)
-        if not _is_proved(intent, record, full):
+        if wanted.manifest.hook:
+            intent = replace(intent, turns=due.outstanding(key))
+        if intent.turns or not _is_proved(intent, record, full):
             intents.append(replace(intent, adopting=True) if _adopts(intent) else intent)
     return intents, notes
 
@@ -75,7 +79,7 @@ def _as_applied(intent: Intent) -> bool:
 
 def untouched(intent: Intent) -> bool:
     """Return whether neither git nor anyone else has changed the object, so that only the server's rules may have."""
-    return intent.same_manifest and _as_applied(intent)
+    return intent.same_manifest and _as_applied(intent) and not intent.runs
 
 
 def entry_for(intent: Intent, live: Live) -> Entry:
@@ -83,5 +87,7 @@ def entry_for(intent: Intent, live: Live) -> Entry:
     manifest = intent.desired.manifest
     # While an autoscaler that is leaving still holds the count, git's count has yet to be applied.
     admission = "" if intent.loses_autoscaler else intent.admission
+    if manifest.hook:
+        admission = HOOK_MARK
     fingerprint = _fingerprint(intent, live)
     return Entry(intent.resource.api_version, live.uid, manifest.digest, fingerprint, admission, manifest.decrypted)

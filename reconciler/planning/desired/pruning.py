@@ -40,6 +40,9 @@ def select(
         live, entry = found.live.get(key), state.inventory[key]
         if not (live and resource and _still_ours(live, entry, state.record.app)) or live.uid in desired_uids:
             result.forgotten.append(key)
+        elif wanted.is_chart and annotations.HELM_HOOK in annotations.annotations(live.body):
+            # Helm leaves it too. A chart may render it only for an install, though the release goes on needing it.
+            result.forgotten.append(key)
         elif why := _opted_out(live, entry) or _essential(key, essential) or _controlled(live):
             result.forgotten.append(key)
             result.warnings.append(Problem(f"no longer in git, and left running: {why}", key))

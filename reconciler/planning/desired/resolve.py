@@ -1,16 +1,23 @@
 """From manifests to desired objects: each gets its key, and the resource that serves it."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import NamedTuple, Protocol
+
+from msgspec.structs import replace
 
 from reconciler.kube import annotations
 from reconciler.kube.definitions import defined_by
-from reconciler.model.objects import GroupKind, Key, Manifest, Resource, group_of
+from reconciler.kube.kinds import DEFINITION
+from reconciler.model.objects import GroupKind, Key, Manifest, Resource, canonical, digest, group_of
 from reconciler.model.outcome import Problem
 from reconciler.model.plan import Desired
 
 Served = Mapping[tuple[str, str], Resource]
 _DOTS = (".", "..")
+_SUFFIX = 8
+_LONGEST_NAME = 63
+"""A Job's name is also the value of a label."""
 
 
 class Discovery(Protocol):
@@ -36,8 +43,11 @@ class Resolved(NamedTuple):
     """Discovery lacks some kind, which may only be because it lags behind a new CRD."""
 
 
-def resolve(manifests: Sequence[Manifest], served: Served, namespace: str) -> Resolved:
-    """Return the manifests as desired objects. `namespace` is for those that name none."""
+def resolve(manifests: Sequence[Manifest], served: Served, namespace: str, hook_round: str = "") -> Resolved:
+    """Return the manifests as desired objects. `namespace` is for those that name none.
+
+    Generated names come from `hook_round`, which tells one app's round of hooks from any other.
+    """
     resources = {(m.api_version, m.kind): served.get((m.api_version, m.kind)) for m in manifests}
     unserved = not all(resources.values())
     if unserved:
@@ -45,7 +55,7 @@ def resolve(manifests: Sequence[Manifest], served: Served, namespace: str) -> Re
         resources = {name: resource or defined.get(name) for name, resource in resources.items()}
     groups = {api_version: group_of(api_version) for api_version, _ in resources}
     result = Resolved({}, [], [], unserved)
-    for manifest in manifests:
+    for manifest in _named(manifests, hook_round):
         resource = resources[manifest.api_version, manifest.kind]
         scope = "" if resource and not resource.namespaced else manifest.namespace or namespace
         key = Key(groups[manifest.api_version], manifest.kind, scope, manifest.name)
@@ -60,8 +70,21 @@ def resolve(manifests: Sequence[Manifest], served: Served, namespace: str) -> Re
     return result
 
 
+def _named(manifests: Sequence[Manifest], hook_round: str) -> Iterator[Manifest]:
+    """Yield the manifests, each hook with a `generateName` under the name that it has in this round."""
+    seen: Counter[str] = Counter()
+    for manifest in manifests:
+        if manifest.hook and manifest.hook.generated and manifest.hook.events:
+            seen[manifest.name] += 1
+            suffix = digest(canonical([manifest.name, seen[manifest.name], hook_round]))[:_SUFFIX]
+            body, name = manifest.body(), manifest.name[: _LONGEST_NAME - _SUFFIX] + suffix
+            body["metadata"]["name"] = name
+            manifest = replace(manifest, name=name, raw=canonical(body))
+        yield manifest
+
+
 def _why_skipped(manifest: Manifest, resource: Resource | None) -> str | None:
-    if annotations.is_other_hook(manifest):
+    if manifest.hook and not manifest.hook.events:
         return "an Argo CD hook that is not for a sync"
     if resource is not None:
         return None

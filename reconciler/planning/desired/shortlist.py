@@ -18,6 +18,7 @@ from reconciler.planning.desired.found import Found
 from reconciler.planning.desired.other_apps import Listings, Owner
 from reconciler.planning.desired.pruning import Pruning
 from reconciler.planning.desired.wanted import Wanted
+from reconciler.planning.hooks.due import Due
 from reconciler.planning.notes import Notes, joined, problem
 from reconciler.planning.rulebook import Rulebook
 
@@ -33,18 +34,28 @@ class Shortlist(msgspec.Struct, frozen=True):
     notes: Notes
     takeovers: Mapping[Key, str] = {}
     """The objects that an unrelated app owns, with its name."""
+    due: Due = Due()
 
 
 def select(
-    wanted: Wanted, found: Found, pruning: Pruning, state: State, rulebook: Rulebook, *, going_back: bool, full: bool
+    wanted: Wanted,
+    found: Found,
+    pruning: Pruning,
+    state: State,
+    rulebook: Rulebook,
+    due: Due,
+    *,
+    going_back: bool,
+    full: bool,
 ) -> Shortlist:
-    """Return the objects that are neither exempt nor provably unchanged. With `full`, no proof counts."""
-    exempt = exemptions.find(wanted.desired, found.live, state.inventory, going_back=going_back)
-    active = _without(wanted.desired, exempt.keys())
+    """Return the objects that are neither exempt, provably unchanged nor idle hooks. With `full`, no proof counts."""
+    desired = _without(wanted.desired, {key for key in due.turns if not due.outstanding(key)})
+    exempt = exemptions.find(desired, found.live, state.inventory, going_back=going_back)
+    active = _without(desired, exempt.keys())
     scalers = autoscalers.by_workload(active, found.autoscalers, {removal.key for removal in pruning.removals})
-    intents, kept = proof.unproved(active, found, state, rulebook, scalers, full=full)
+    intents, kept = proof.unproved(active, found, state, rulebook, scalers, due, full=full)
     notes = joined(wanted.notes, Notes(warnings=tuple(pruning.warnings), kept=tuple(kept)))
-    return Shortlist(wanted.desired, intents, pruning.removals, pruning.forgotten, exempt, scalers, notes)
+    return Shortlist(desired, intents, pruning.removals, pruning.forgotten, exempt, scalers, notes, due=due)
 
 
 def among_other_apps(

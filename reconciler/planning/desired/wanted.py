@@ -18,6 +18,8 @@ class Wanted(msgspec.Struct, frozen=True):
     dropped: Mapping[Key, Resource | None]
     """What the app owns and git no longer lists. None where the kind is gone, and the object with it."""
     notes: Notes
+    is_chart: bool = False
+    """It is one, or was when last deployed."""
 
     @property
     def resources(self) -> dict[Key, Resource]:
@@ -42,4 +44,5 @@ def wanted_by(
             warnings.append(Problem("no longer in git, and not deleted yet: its API is unavailable", key))
         else:
             dropped[key] = resource
-    return Wanted(resolved.desired, dropped, Notes(errors, tuple(warnings), (*rendered.skipped, *resolved.skipped)))
+    notes = Notes(errors, tuple(warnings), (*rendered.skipped, *resolved.skipped))
+    return Wanted(resolved.desired, dropped, notes, is_chart=bool(rendered.edition or state.record.release))

@@ -80,7 +80,7 @@ class Write(msgspec.Struct, frozen=True, dict=True):
     @property
     def is_change(self) -> bool:
         """Whether it does more than settle who owns fields."""
-        if self.differences or self.live is None or self.recreated:
+        if self.differences or self.live is None or self.recreated or self.intent.runs:
             return True
         return self.intent.adopting or self.intent.hand_over is not None or self.prediction.unverified
 
@@ -95,7 +95,8 @@ class Write(msgspec.Struct, frozen=True, dict=True):
 
     @cached_property
     def wave(self) -> int:
-        return annotations.wave(self.intent.desired.manifest.body()) or 0
+        turns = self.intent.turns
+        return turns[0].wave if turns else annotations.wave_of(self.intent.desired.manifest)
 
     @cached_property
     def scale_only(self) -> bool:

@@ -52,7 +52,9 @@ def _of_one_off(write: Write, pods: Sequence[Live]) -> Fate:
     behaviour = write.behaviour
     if write.recreated:
         fate = _all_stop(pods)
-        again = noting("the Job runs again from the start") if behaviour.runs_once else NOTHING
+        again = (
+            noting("the Job runs again from the start") if behaviour.runs_once and not write.intent.runs else NOTHING
+        )
         return replace(fate, impact=merged(again, fate.impact))
     if behaviour.runs_later:
         later = write.touches(write.rules.pod_template)

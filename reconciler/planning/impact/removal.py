@@ -17,6 +17,8 @@ from reconciler.planning.impact.changes import Write
 from reconciler.planning.impact.impact import NOTHING, Fate, Impact, affecting, losing, merged, noting, risking
 from reconciler.planning.impact.surroundings import DATA, UNCLASSIFIED, Lookup, Surroundings
 
+_STILL_RUNNING = risking("running-job", "it is still running. This goes through by itself once it ends")
+
 
 def judge_delete(removal: Removal, surroundings: Surroundings, going: Set[Key]) -> Impact:
     """Return what a delete takes with it. `going` are the objects whose own deletes go through before it."""
@@ -42,7 +44,9 @@ def judge_recreate(write: Write, fate: Fate, surroundings: Surroundings) -> Impa
     if is_custom(write.key.group):
         parts.append(risking("custom-recreate", "an operator sees a recreate as a delete followed by a create"))
     has_finished = write.behaviour.is_pod and not fate.pods
-    if write.rules.recreate_outage and not has_finished:
+    if write.behaviour.is_pod and write.intent.runs:
+        parts.append(_STILL_RUNNING if patience.is_running({}, fate.pods) else NOTHING)
+    elif write.rules.recreate_outage and not has_finished:
         parts.append(risking("outage", "it does not serve between the delete and the create, and gets a new address"))
     return merged(*parts)
 
@@ -78,7 +82,7 @@ def _unfinished_run(rules: KindRules, live: Live, surroundings: Surroundings) ->
     pods = owners.pods_of(rules, live, surroundings) if owners.knows_pods(rules, live, surroundings) else None
     if not patience.is_running(live.body, pods):
         return NOTHING
-    return risking("running-job", "it is still running. This goes through by itself once it ends")
+    return _STILL_RUNNING
 
 
 def _destruction(rules: KindRules, live: Live, surroundings: Surroundings, going: Set[Key]) -> Impact:
@@ -98,13 +102,14 @@ def _own_data(rules: KindRules, live: Live) -> Impact:
         retained = get(live.body, "spec.persistentVolumeReclaimPolicy") == "Retain"
         why = "the disk is retained, but no claim can reach it" if retained else "it holds data"
         return losing("deleted", f"deletes {what}", why, [live])
-    if live.key.group_kind == SECRET and (foreign := _keys_from_elsewhere(live)):
+    if live.key.group_kind == SECRET and (foreign := keys_from_elsewhere(live)):
         effect = f"deletes {plural(len(foreign), 'key')} that git never held"
         return losing("deleted", effect, "those values exist nowhere else", [live])
     return NOTHING
 
 
-def _keys_from_elsewhere(secret: Live) -> set[str]:
+def keys_from_elsewhere(secret: Live) -> set[str]:
+    """Return the keys of a Secret that git never held."""
     if secret.body.get("type") == "kubernetes.io/service-account-token":
         return set()
     ours = ownership.owned(secret.managers, "us") or ownership.owned(secret.managers, "applier")

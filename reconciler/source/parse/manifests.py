@@ -10,6 +10,7 @@ from reconciler.model.objects import Json, Key, Manifest, canonical, digest, gro
 from reconciler.model.outcome import Problem
 from reconciler.source import limits
 from reconciler.source.errors import FileErrors, file_error
+from reconciler.source.parse import hooks
 from reconciler.source.parse.documents import Document, decode, documents
 from reconciler.source.parse.parsed import CIPHERTEXT, Parsed, lfs_pointer, too_many
 
@@ -74,12 +75,12 @@ def objects_in(document: Document) -> Iterator[tuple[Any, int]]:
     return _objects(document.value, document.line, document.item_lines)
 
 
-def from_bodies(bodies: Iterable[tuple[Any, str, int]]) -> Parsed:
+def from_bodies(bodies: Iterable[tuple[Any, str, int]], *, in_chart: bool = False) -> Parsed:
     """Check values that are meant as manifests, each given with its file and line."""
     manifests: list[Manifest] = []
     errors: list[Problem] = []
     for body, file, line in bodies:
-        if isinstance(found := _manifest(body, file, line), Manifest):
+        if isinstance(found := _manifest(body, file, line, in_chart), Manifest):
             manifests.append(found)
         else:
             errors += found
@@ -127,7 +128,7 @@ def _objects(value: Any, line: int, item_lines: list[int]) -> Iterator[tuple[Any
         yield from _objects(item, at, [])
 
 
-def _manifest(body: Any, file: str, line: int) -> Manifest | list[Problem]:
+def _manifest(body: Any, file: str, line: int, in_chart: bool) -> Manifest | list[Problem]:
     if not isinstance(body, dict):
         cause = "a manifest must be a map with apiVersion, kind and metadata. Separate objects with --- lines."
         return [Problem(cause, None, file, line)]
@@ -135,13 +136,19 @@ def _manifest(body: Any, file: str, line: int) -> Manifest | list[Problem]:
     names = (body.get("apiVersion"), body.get("kind"), metadata.get("namespace"), metadata.get("name"))
     api_version, kind, namespace, name = (text if isinstance(text, str) else "" for text in names)
     raw = canonical(body)
-    causes = [*_type_faults(body), *_metadata_faults(body.get("metadata"))]
+    hook = None
+    if b'/hook":' in raw and isinstance(metadata.get("annotations"), dict):
+        hook = hooks.hook_of(body, (group_of(api_version), kind), in_chart=in_chart)
+    if hook and hook.generated:
+        name = metadata["generateName"]
+    named = {**metadata, "name": name} if hook and hook.generated else body.get("metadata")
+    causes = [*_type_faults(body), *_metadata_faults(named), *hooks.faults(body)]
     if _holds_ciphertext(body, raw):
         causes.append(
             "holds SOPS ciphertext that was not decrypted. Encrypt the whole file with sops, and commit that."
         )
     if not causes:
-        return Manifest(api_version, kind, namespace, name, file, line, raw, digest(raw))
+        return Manifest(api_version, kind, namespace, name, file, line, raw, digest(raw), hook=hook)
     # Faulty indentation can fold the following lines, values included, into any of these.
     showable = kind and name and not re.search(r"\s", kind + namespace + name)
     key = Key(group_of(api_version), kind, namespace, name) if showable else None

@@ -2,13 +2,15 @@
 
 import re
 from bisect import bisect_right
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec.structs import replace
 
-from reconciler.model import paths
-from reconciler.model.names import WAVE
+from reconciler.kube.annotations import HELM_EVENTS
+from reconciler.model.objects import Manifest
 from reconciler.model.outcome import Problem
+from reconciler.source.parse.hooks import helm_events
 from reconciler.source.parse.manifests import from_bodies
 from reconciler.source.parse.parsed import Parsed
 from reconciler.source.render.charts import Assembled
@@ -17,9 +19,7 @@ from reconciler.source.render.common import output_objects
 FOLDER = "chart"
 """Where a chart from the repository is put for Helm."""
 
-HOOK_WAVE = 1_000_000
-"""A hook's wave is its weight away from this, so that adding a hook never changes another."""
-
+_IN_CRDS = re.compile(r"[^/]+/(?:charts/[^/]+/)*crds/")
 _SOURCE = re.compile(r"^---\n# Source: (.+)$", re.MULTILINE)
 
 
@@ -31,16 +31,23 @@ def read(output: str, chart: Assembled, file: str) -> Parsed:
         sources.append(match[1])
         position = match.start()
 
-    def place(line: int) -> tuple[str, int]:
-        return origin(sources[bisect_right(starts, line) - 1], chart, file)
+    def source_at(line: int) -> str:
+        return sources[bisect_right(starts, line) - 1]
 
-    bodies, skipped = [], []
+    def place(line: int) -> tuple[str, int]:
+        return origin(source_at(line), chart, file)
+
+    early, bodies, skipped = [], [], []
     for body, line in output_objects(output, "helm", lambda line: place(line)[0]):
-        if hooks := _unused_hooks(body):
-            skipped.append(Problem(f"a Helm {hooks} hook, which is never applied", None, *place(line)))
+        if _IN_CRDS.match(source_at(line)):
+            early.append((body, *place(line)))
+        elif events := _unused_events(body):
+            skipped.append(Problem(f"a Helm {events} hook, which is never applied", None, *place(line)))
         else:
             bodies.append((body, *place(line)))
-    return replace(from_bodies(bodies), skipped=tuple(skipped))
+    definitions, others = from_bodies(early), from_bodies(bodies, in_chart=True)
+    manifests = (*_first_of_each(definitions.manifests), *others.manifests)
+    return Parsed("", manifests, (*definitions.errors, *others.errors), tuple(skipped))
 
 
 def origin(source: str, chart: Assembled, file: str) -> tuple[str, int]:
@@ -52,17 +59,15 @@ def origin(source: str, chart: Assembled, file: str) -> tuple[str, int]:
     return chart.origins[path], before.count(b"\n") + 1 if len(others) == 1 else 0
 
 
-def _unused_hooks(body: Any) -> str:
-    """Give an install or upgrade hook its wave. For any other hook, return when Helm would run it."""
-    annotations = paths.get(body, "metadata.annotations")
-    if not isinstance(annotations, dict) or "helm.sh/hook" not in annotations:
-        return ""
-    events = [event.strip().lower() for event in str(annotations["helm.sh/hook"]).split(",")]
-    before, after = ({f"{when}-install", f"{when}-upgrade"}.intersection(events) for when in ("pre", "post"))
-    if not (before or after):
-        return " and ".join(events)
-    written = str(annotations.get("helm.sh/hook-weight", ""))
-    weight = int(written) if re.fullmatch(r"[-+]?[0-9]{1,18}", written) else 0
-    wave = (-HOOK_WAVE if before else HOOK_WAVE) + max(-HOOK_WAVE // 2, min(weight, HOOK_WAVE // 2))
-    body["metadata"] = {**body["metadata"], "annotations": {WAVE: str(wave), **annotations}}
-    return ""
+def _unused_events(body: Any) -> str:
+    """Return when Helm would run a hook that is for no install or upgrade."""
+    events = helm_events(body)
+    return " and ".join(events) if HELM_EVENTS.keys().isdisjoint(events) else ""
+
+
+def _first_of_each(definitions: Iterable[Manifest]) -> Iterable[Manifest]:
+    """Return the objects of `crds/` folders, once each. Helm passes over one that it has created already."""
+    first: dict[tuple[str, ...], Manifest] = {}
+    for one in definitions:
+        first.setdefault((one.kind, one.namespace, one.name), replace(one, hook=None, in_crds=True))
+    return first.values()

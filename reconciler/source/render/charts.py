@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from reconciler.model.app import Chart
 from reconciler.source.config.apps import chart_faults

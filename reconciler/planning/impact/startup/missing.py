@@ -30,6 +30,7 @@ _CAUSES: dict[Lack, str] = {
     "no-key": "{object} has no {keys}. Add that, or correct the name.",
     "key-removed": "this commit removes {keys} from {object}. Keep that, or stop using it.",
 }
+_DOUBTS: dict[Lack, str] = {"unknown": "we may not read", "left-to-hook": "a hook would have to supply"}
 
 
 class Obstacle(NamedTuple):
@@ -54,7 +55,7 @@ def obstacles(write: Write, unmet: dict[Need, Lack], facts: Facts) -> Iterator[O
     """Yield one obstacle for each object that is lacking, however many of its keys are."""
     grouped = defaultdict(list)
     for need, lack in unmet.items():
-        if lack != "unknown":
+        if lack not in _DOUBTS:
             grouped[need.key, lack, _HARMLESS.get(need.purpose, CANNOT_START)].append(need.item)
     for (key, lack, effect), items in grouped.items():
         if effect != CANNOT_START and (key, lack, CANNOT_START) in grouped:
@@ -67,9 +68,12 @@ def obstacles(write: Write, unmet: dict[Need, Lack], facts: Facts) -> Iterator[O
 
 
 def doubts(write: Write, unmet: dict[Need, Lack]) -> list[str]:
-    """Return a reason that names what we could not check."""
-    names = dict.fromkeys(_named(need.key, write) for need, lack in unmet.items() if lack == "unknown")
-    return [f"unknown whether new pods have what they need: we may not read {some(names, 3)}"] if names else []
+    """Return reasons that name what we could not check."""
+    found = []
+    for doubt, cause in _DOUBTS.items():
+        if names := dict.fromkeys(_named(need.key, write) for need, lack in unmet.items() if lack == doubt):
+            found.append(f"unknown whether new pods have what they need: {cause} {some(names, 3)}")
+    return found
 
 
 def keys_in_words(items: Iterable[str], manifests: Iterable[Manifest], *, hidden: bool = False) -> str:

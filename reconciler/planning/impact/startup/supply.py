@@ -16,7 +16,7 @@ from reconciler.planning.impact.changes import Changes
 from reconciler.planning.impact.startup.facts import Facts
 from reconciler.planning.impact.surroundings import Surroundings
 
-Lack = Literal["absent", "deleted", "later", "no-key", "key-removed", "unknown"]
+Lack = Literal["absent", "deleted", "later", "no-key", "key-removed", "unknown", "left-to-hook"]
 LISTED = (CLAIM, STORAGE_CLASS)
 """The kinds that other judges list anyway. The rest are read by name."""
 _NAME = re.compile(r"[a-z0-9][a-z0-9.-]{0,252}")
@@ -40,7 +40,13 @@ class Supply:
     def lack(self, need: Need, wave: int, surroundings: Surroundings) -> Lack | None:
         """Return why pods that start in this wave will not have what they need, or None if they will."""
         found = self._own_lack(need, wave) if self._is_own(need.key) else self._outside_lack(need, surroundings)
-        return None if found is None or self._is_promised(need) else found
+        if found is None or self._is_promised(need):
+            return None
+        return "left-to-hook" if found in ("absent", "no-key") and self._follows_hook(wave) else found
+
+    def _follows_hook(self, wave: int) -> bool:
+        """Return whether a hook runs before this wave. Its program may make anything."""
+        return any(write.intent.runs and write.wave < wave for write in self._changes.writes.values())
 
     def is_made(self, key: Key) -> bool:
         """Return whether something in the commit evidently makes this object."""
@@ -70,7 +76,7 @@ class Supply:
         return "key-removed" if is_met_now else "no-key"
 
     def _outside_lack(self, need: Need, surroundings: Surroundings) -> Lack | None:
-        key, is_listed = need.key, need.key in self._facts.listings.by_key
+        key, is_listed = need.key, self._facts.listings.lister_of(need.key) is not None
         if not self.must_ask(need):
             live = None
         elif key.group_kind in LISTED and surroundings.knows(key.group_kind, key.namespace):
