@@ -67,7 +67,6 @@ def _change(change: Change, app: str) -> Json:
         "adopt": change.adopt,
         "drift": change.drift,
         "unverified": change.unverified,
-        "runs": [{"order": run.order, "event": run.event} for run in change.runs],
         "reasons": list(change.reasons),
         "file": change.file,
         "line": change.line,
@@ -87,7 +86,9 @@ def read_app(app: Json) -> Outcome:
         return item | {"key": [item[name] for name in Key._fields] if item["kind"] else None}
 
     def change(item: Json) -> Json:
-        return keyed(item) | {"class_": item["class"]}
+        hooks = enumerate(map(keyed, app.get("hooks", ())), 1)
+        runs = [{"order": order, "event": one["event"]} for order, one in hooks if one["key"] == keyed(item)["key"]]
+        return keyed(item) | {"class_": item["class"], "runs": runs}
 
     try:
         changes = {name: list(map(change, app[name])) for name in ("changes", "reverted")}

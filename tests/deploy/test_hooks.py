@@ -11,11 +11,10 @@ from reconciler.cluster.reader import Reader
 from reconciler.cluster.resources import PODS
 from reconciler.cluster.state import Store
 from reconciler.cluster.watch import WatchCache
-from reconciler.deploy.session import Interrupted
 from reconciler.model.app_state import state_of
 from reconciler.model.hook_progress import HookProgress
 from reconciler.model.objects import Resource
-from reconciler.report.json import to_json
+from reconciler.report.json import app_json, read_app, to_json
 from reconciler.report.markdown import to_markdown
 from reconciler.report.text import to_text
 from tests.harness import eventually, only, said
@@ -78,14 +77,11 @@ def finish(site, labels):
     site.kubectl("patch", "pod", running.key.name, "--subresource=status", "-p", '{"status": {"phase": "Succeeded"}}')
 
 
-def cut_off(site, condition):
-    """Sync until the condition holds."""
-
-    def stop():
-        if condition():
-            raise Interrupted("cut off")
-
-    assert "cut off" in said(site.sync(stop=stop).errors)
+def kill_sync_once_ready(site, labels):
+    with site.start("sync") as sync:
+        eventually(lambda: site.ready(labels))
+        sync.kill()
+    site.shorten_leases(sync)
 
 
 @pytest.mark.long
@@ -207,22 +203,23 @@ def test_hooks_run_for_changes_and_not_for_drift_adoption_or_deletes_that_wait(s
     assert (site.sync().unfinished, ran()) == (True, [])
 
 
-def test_a_deploy_that_is_cut_off_awaits_its_running_hook_and_runs_only_the_rest(site, ran):
+def test_a_deploy_that_is_killed_awaits_its_running_hook_and_runs_only_the_rest(site, ran):
     hooks = job("first", annotations=BEFORE), job("long", "m:forever", annotations=argo("Sync"))
     site.commit(config(), *hooks, job("smoke", annotations=AFTER))
-    cut_off(site, lambda: site.ready("job=long"))
-    assert (state_of(site.record()), ran()) == ("interrupted", ["first", "long"])
+    kill_sync_once_ready(site, "job=long")
+    assert ran() == ["first", "long"]
     assert [(change.key.name, change.held) for change in site.plan().changes] == [("long", False), ("smoke", False)]
     with site.start("sync") as sync:
-        eventually(lambda: (pending := site.record().pending) and "long" in pending.message)
+        eventually(lambda: (pending := site.record().pending) and pending.number == 2 and "long" in pending.message)
         finish(site, "job=long")
+        sync.communicate()
     assert (sync.returncode, ran(), site.record().verified) == (0, ["smoke"], True)
 
 
 def test_a_newer_commit_waits_for_a_hook_that_is_still_running(site):
     generated = job("long", "m:forever") | {"metadata": {"generateName": "long-", "annotations": BEFORE}}
     site.commit(config(), generated)
-    cut_off(site, lambda: site.ready("job=long"))
+    kill_sync_once_ready(site, "job=long")
     assert only(site.propose(config(k="2"), generated), "Job").rule == "running-job"
 
 
@@ -244,6 +241,7 @@ def test_a_hook_pod_must_succeed_and_not_just_be_ready(site):
         eventually(lambda: (pending := site.record().pending) and "not finished" in pending.message)
         assert site.get("cm/settings") is None
         finish(site, "")
+        sync.communicate()
     assert (sync.returncode, len(site.client.find(Query(PODS, site.namespace)))) == (0, 1)
     again = only(site.propose(config(k="2"), annotated(pod(restartPolicy="Never"), BEFORE)), "Pod")
     assert (again.held, again.effect) == (False, "runs as a before hook")
@@ -275,9 +273,31 @@ def test_every_report_lists_the_runs_in_order_as_harmless(site):
     plan = site.propose(config(k="2"), *hooks)
     assert {(change.class_, change.drift, change.data_loss) for change in plan.changes} == {("in-place", False, False)}
     assert [change.diff for change in plan.changes if change.runs] == [(), ()]
+    assert read_app(app_json(plan, public=False)).changes == plan.changes
     for report in (to_text([plan], color=False), to_markdown([plan]), to_json([plan]).partition('"hooks"')[2]):
         places = [report.index(f"runs as {words} hook") for words in ("a PreSync", "an after", "a PostSync")]
         assert places == sorted(places)
+
+
+def test_the_scratch_volume_of_a_finished_run_is_no_data(site):
+    hook = job(annotations=BEFORE)
+    scratch = {"name": "scratch", "ephemeral": {"volumeClaimTemplate": {"spec": claim()["spec"]}}}
+    hook["spec"]["template"]["spec"]["volumes"] = [scratch]
+    site.deploy(config(), hook)
+    again = only(site.propose(config(k="2"), hook), "Job")
+    assert (again.held, again.data_loss) == (False, False)
+
+
+def test_argo_cds_policies_go_by_the_whole_deploy(site):
+    hooks = [job(policy.lower(), annotations=argo("PreSync", policy)) for policy in ("HookSucceeded", "HookFailed")]
+
+    def left():
+        return sorted(live.key.name for live in site.find("job"))
+
+    site.deploy(config(), *hooks)
+    assert left() == ["hookfailed"]
+    site.commit(config(), *hooks, job(image="m:crash"))
+    assert (site.sync().result, left()) == ("rolled-back", ["hooksucceeded", "migrate"])
 
 
 def test_pods_that_need_a_hook_or_what_it_may_make_are_not_said_to_lack_it(site, programs):

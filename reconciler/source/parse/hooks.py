@@ -19,7 +19,8 @@ def hook_of(body: Json, group_kind: GroupKind, *, in_chart: bool) -> Hook | None
     """Return what kind of hook the object is, if any. Helm's annotations count only in a chart."""
     given = annotations.annotations(body)
     runs = group_kind in (JOB, POD)
-    generated = not get(body, "metadata.name") and isinstance(get(body, "metadata.generateName"), str)
+    prefix = get(body, "metadata.generateName")
+    generated = not get(body, "metadata.name") and isinstance(prefix, str) and bool(prefix)
     if in_chart and HELM_HOOK in given:
         events = tuple(event for event in HELM_EVENTS if event in helm_events(body))
         endings = _endings(given.get(f"{HELM_HOOK}-delete-policy", "").lower(), _HELM_POLICIES)
