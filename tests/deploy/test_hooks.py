@@ -173,7 +173,7 @@ def test_an_install_that_its_hook_does_not_mend_fails(site, programs, ran):
 
 
 def test_a_failed_smoke_test_reverts_and_runs_again_only_for_what_it_failed(site, ran):
-    good = site.deploy(web(), job("smoke", annotations=AFTER)).revision
+    good = site.deploy(web(), job("smoke", annotations=AFTER), soak=1).revision
     site.commit(web("web:2"), job("smoke", "m:crash", annotations=AFTER))
     assert (site.sync().result, site.image(), ran()) == ("rolled-back", "web:1", ["smoke", "smoke"])
     record = site.record()
@@ -188,7 +188,7 @@ def test_hooks_run_for_changes_and_not_for_drift_adoption_or_deletes_that_wait(s
         job(annotations=argo("PreSync", "HookSucceeded")),
         pod(volumes=[{"name": "v", "configMap": {"name": "old"}}]),
     )
-    site.by_hand("apply", config(), claim(), config("old"), user)
+    site.by_hand("apply", config(annotations={"argocd.argoproj.io/tracking-id": "shop"}), claim(), config("old"), user)
     site.deploy(config(), claim(), config("old"), hook)
     site.kubectl("delete", "cm/settings")
     assert (only(site.sync()).drift, ran()) == (True, [])
@@ -311,3 +311,28 @@ def test_pods_that_need_a_hook_or_what_it_may_make_are_not_said_to_lack_it(site,
         plan = site.propose(files=release(needed, job(annotations=helm(events))))
         assert (plan.result, plan.warnings) == ("planned", ())
     assert site.propose(files=release("made", job(annotations=helm("post-upgrade")))).result == "held"
+
+
+@pytest.mark.long
+def test_the_daemon_reverts_a_failed_upgrade_hook_and_repairs_no_hook(site, programs, remote, start, ran):
+    def push(image, version):
+        count, every = len(remote.statuses()), "pre-install,pre-upgrade,post-install,post-upgrade"
+        runner = account("runner", helm(every))
+        hook = job(image=image, annotations=helm(every), ttlSecondsAfterFinished=0)
+        commit = remote.push(files=chart(config(k=str(version)), runner, hook, version=version))
+        return commit, lambda: len(remote.statuses()) > count
+
+    first, reported = push("m:1", 1)
+    daemon = start(remote.url)
+    eventually(reported)
+    _, reported = push("m:crash", 2)
+    daemon.hook()
+    eventually(reported)
+    assert (state_of(site.record()), site.record().last_good, ran()) == ("reverted", first, ["migrate"] * 3)
+    site.kubectl("delete", "sa/runner", "cm/settings")
+    assert eventually(lambda: site.get("cm/settings"))["data"] == {"k": "1"}
+    assert (site.get("sa/runner"), ran()) == (None, [])
+    mended, _ = push("m:2", 3)
+    daemon.hook()
+    eventually(lambda: site.record().last_good == mended)
+    assert ran() == ["migrate"] * 2

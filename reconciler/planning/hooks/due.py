@@ -101,5 +101,7 @@ def calls_for_more(plan: Plan, state: State) -> bool:
 def _changes_app(change: Change, plan: Plan, record: Record) -> bool:
     if change.action == "delete":
         return not change.held and change.key not in record.hooks.undeleted
-    is_bare_adoption = change.adopt and change.action == "update" and not change.diff
+    # Adoption takes the old tool's labels and annotations away.
+    only_metadata = change.action == "update" and all(found.path.startswith("metadata") for found in change.diff)
+    is_bare_adoption = change.adopt and only_metadata
     return not (change.drift or is_bare_adoption or plan.desired[change.key].manifest.hook)
