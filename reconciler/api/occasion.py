@@ -75,7 +75,7 @@ def _helm_revision(reader: Reader, namespace: str, release: str) -> int:
 def _is_running(reader: Reader, target: Target) -> bool:
     """Return whether one of the chart's workloads exists or, if it has none, one of its other objects."""
     served, rulebook = reader.catalog().served, Rulebook(target.policy)
-    ordinary = [one for one in target.rendered.manifests if b'"helm.sh/hook"' not in one.raw]
+    ordinary = [one for one in target.rendered.manifests if one.hook is None]
     resources = {
         key: one.resource
         for key, one in resolve(ordinary, served, target.app.namespace).desired.items()

@@ -12,8 +12,8 @@ import msgspec
 
 from reconciler.model import paths
 from reconciler.model.generated import Generated
-from reconciler.model.paths import Path
 from reconciler.model.hook import Hook
+from reconciler.model.paths import Path
 
 Json = dict[str, Any]
 GroupKind = tuple[str, str]

@@ -13,6 +13,8 @@ Result = Literal["planned", "synced", "held", "failed", "rolled-back"]
 
 HIDDEN = "(hidden)"
 """Stands where a value must not be shown."""
+GENERATED = "generated values kept"
+"""Begins the note of an object whose generated values stay as they are."""
 
 
 class Problem(msgspec.Struct, frozen=True):
@@ -97,7 +99,7 @@ class Outcome(msgspec.Struct, frozen=True):
     errors: tuple[Problem, ...] = ()
     warnings: tuple[Problem, ...] = ()
     kept: tuple[Problem, ...] = ()
-    """Replica counts left to an autoscaler: "replicas kept at 6 (HPA web); git says 3"."""
+    """Replica counts left to an autoscaler: "replicas kept at 6 (HPA web); git says 3". And generated values."""
     skipped: tuple[Problem, ...] = ()
     """Files that were not read as manifests, and why."""
     uncommitted: bool = False

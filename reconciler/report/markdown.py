@@ -73,7 +73,8 @@ def _app(outcome: Outcome) -> Iterator[str | Section]:
     yield Section("**Errors**\n", _problems(outcome.errors, "❌", "error", _URGENT))
     yield from _changes(changes, outcome)
     yield from _reverted(outcome)
-    yield Section("**Left to the autoscaler**\n", _problems(outcome.kept, "↔️", "kept replica count", _NOTE))
+    for heading, kept in wording.kept_by_heading(outcome).items():
+        yield Section(f"**{heading}**\n", _problems(kept, "↔️", "kept value", _NOTE))
     yield Section("**Warnings**\n", _problems(outcome.warnings, "⚠️", "warning", _NOTE))
     diffs = [_details(change) for change in changes if change.diff or (change.reasons and not change.held)]
     yield Section(_fold("Diffs and reasons"), diffs, _FOLD_END)

@@ -69,7 +69,8 @@ def _app(outcome: Outcome, paint: _Paint) -> Iterator[list[str]]:
         yield [
             paint("Unverified: the server can judge it only once an earlier part of this revision is applied.", _DIM)
         ]
-    yield _problems("Left to the autoscaler", outcome.kept, "=", _CYAN, paint)
+    for heading, kept in wording.kept_by_heading(outcome).items():
+        yield _problems(heading, kept, "=", _CYAN, paint)
     yield from _notes(outcome, paint)
     if outcome.reverted_to or outcome.reverted:
         target = f" to {wording.short_revision(outcome.reverted_to)}" if outcome.reverted_to else ""

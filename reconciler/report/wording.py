@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from reconciler.model.hook import as_hook
-from reconciler.model.outcome import Change, Class, Outcome, Problem, Result
+from reconciler.model.outcome import GENERATED, Change, Class, Outcome, Problem, Result
 from reconciler.model.text import plural, visible
 
 CLASSES: tuple[Class, ...] = ("destructive", "scale-only", "in-place")
@@ -158,3 +158,9 @@ def hold_consequence(outcome: Outcome) -> str:
     if all(change.action == "delete" for change in outcome.changes if change.held):
         return "Until approved, these objects are left alone. They do not hold up other changes."
     return "Until approved, nothing in this revision is applied."
+
+
+def kept_by_heading(outcome: Outcome) -> dict[str, list[Problem]]:
+    generated = [note for note in outcome.kept if note.message.startswith(GENERATED)]
+    counts = [note for note in outcome.kept if not note.message.startswith(GENERATED)]
+    return {"Left to the autoscaler": counts, "Kept from the cluster": generated}

@@ -9,7 +9,7 @@ from reconciler.kube.secrets import fold_string_data
 from reconciler.model import paths
 from reconciler.model.generated import Generated, Piece, innermost, pieces_in
 from reconciler.model.objects import Json, Key, Live, Manifest, canonical
-from reconciler.model.outcome import Problem
+from reconciler.model.outcome import GENERATED, Problem
 from reconciler.model.paths import Path
 from reconciler.model.plan import Desired
 from reconciler.model.record import Entry
@@ -147,4 +147,4 @@ def _notes(subject: Subject, desired: Desired, terms: Terms) -> list[Problem]:
         if paths.get(stored, path) is not None
         and (terms.is_sketch or path in in_part or paths.get(body, path) == paths.get(stored, path))
     ]
-    return [problem(desired, f"generated values kept: {some(fields, 5)}")] if fields else []
+    return [problem(desired, f"{GENERATED}: {some(fields, 5)}")] if fields else []

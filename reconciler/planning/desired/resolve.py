@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from reconciler.kube import annotations
 from reconciler.kube.definitions import defined_by
-from reconciler.kube.kinds import DEFINITION
 from reconciler.model.objects import GroupKind, Key, Manifest, Resource, canonical, digest, group_of
 from reconciler.model.outcome import Problem
 from reconciler.model.plan import Desired

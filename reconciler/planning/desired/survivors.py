@@ -32,7 +32,7 @@ class Subject(NamedTuple):
     @property
     def is_passing(self) -> bool:
         """Whether it may be deleted in the ordinary course of things, as a hook or a Job is."""
-        return self.key.kind in ("Job", "Pod") or b'"helm.sh/hook"' in self.manifest.raw
+        return self.key.kind in ("Job", "Pod") or self.manifest.hook is not None
 
     def keeps(self, piece: Piece) -> bool:
         return not (self.renewed and piece.text in self.manifest.rolling)

@@ -1,7 +1,6 @@
 """Assembles a Helm chart with its dependencies, from the repository or from a chart repository."""
 
 import posixpath
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -111,5 +110,3 @@ def _walk(inputs: Inputs, folder: str, above: tuple[str, ...]) -> Iterator[tuple
             yield name, target
         else:
             yield from ((f"{name}/{inner}", file) for inner, file in _walk(inputs, target, (*above, folder)))
-
-

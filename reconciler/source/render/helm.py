@@ -166,9 +166,7 @@ def _written(output: Path, file: str) -> str:
 
 def _unserved(found: Parsed, capabilities: Capabilities) -> list[ApiResource]:
     """Return the kinds that a chart's `crds/` define, and the cluster lacks."""
-    definitions = defined_by(
-        [one for one in found.manifests if re.search(r"(^|/)crds/", one.file) and "templates/" not in one.file]
-    )
+    definitions = defined_by([one for one in found.manifests if one.in_crds])
     served = {(one.api_version, one.kind) for one in capabilities.resources}
     return [
         ApiResource(one.api_version, one.kind, one.plural, one.namespaced)
