@@ -24,20 +24,20 @@ def released(revision: Revision, target: Target, record: Record) -> Target:
         return target
     goes_back = target.operation.goes_back
     terms = partial(Terms, namespace=app.namespace, blind=chart_objects.by_name(blind, app.namespace))
-    if last := record.release or (occasion.from_git(revision, app, record) if record.applied else None):
+    last = record.release or (occasion.from_git(revision, app, record) if record.applied else None)
+    if last and last.edition.release == blind.edition.release:
         release = occasion.following(last, blind.edition, goes_back=goes_back)
         renews = blind.edition.upgrades(last.edition) or not (release.finished or goes_back)
         return _on(revision, target, terms(release, before=record.release, renews=renews))
     reader = revision.readers(app.context)
     found = occasion.installed_by_another(reader, target, blind.edition)
-    if found is None and not record.applied:
-        return _on(revision, target, terms(Release(blind.edition, finished=False), renews=True))
+    if found is None:
+        return _on(revision, target, terms(Release(blind.edition, finished=goes_back), renews=True))
     # Nothing says which edition the cluster has, so it is this one unless deploying it would change something.
-    release = found or Release(blind.edition)
-    unchanged = _on(revision, target, terms(release, adopts=not record.applied))
+    unchanged = _on(revision, target, terms(found, adopts=not record.applied))
     if goes_back or not any(map(_is_upgrade, pipeline.plan(reader, unchanged, revision.state(app)).outcome.changes)):
         return unchanged
-    return _on(revision, target, terms(occasion.upgrade_of(release), renews=True, adopts=not record.applied))
+    return _on(revision, target, terms(occasion.upgrade_of(found), renews=True, adopts=not record.applied))
 
 
 def _is_upgrade(change: Change) -> bool:

@@ -44,7 +44,7 @@ def from_git(revision: Revision, app: App, record: Record) -> Release | None:
     with suppress(ReconcilerError):
         then, settings = revision.as_deployed(app, record, record.applied)
         if edition := then.rendered(settings).edition:
-            return Release(edition)
+            return Release(edition, finished=bool(record.deployed))
     return None
 
 

@@ -15,12 +15,14 @@ EXISTS: Path = ()
 class Edition(msgspec.Struct, frozen=True):
     """Digests of a chart with its values."""
 
+    release: str
+    """Its namespace and name, in the clear. Under another of either it is installed anew."""
     chart: str
     """Of its templates, dependencies and clear values."""
     files: str
     """Of its other files, and of encrypted values. These can change without meaning anything."""
     objects: str
-    """Of what it renders."""
+    """Of what it renders blind, and of whatever else may decide what it renders."""
 
     def upgrades(self, earlier: "Edition") -> bool:
         return self.chart != earlier.chart or (self.files != earlier.files and self.objects != earlier.objects)

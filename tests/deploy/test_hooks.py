@@ -10,17 +10,15 @@ from reconciler.cluster.client import Query
 from reconciler.cluster.reader import Reader
 from reconciler.cluster.resources import PODS
 from reconciler.cluster.state import Store
-from reconciler.cluster.watch import WatchCache
 from reconciler.model.app_state import state_of
 from reconciler.model.hook_progress import HookProgress
-from reconciler.model.objects import Resource
 from reconciler.report.json import app_json, read_app, to_json
 from reconciler.report.markdown import to_markdown
 from reconciler.report.text import to_text
 from tests.harness import eventually, only, said
+from tests.jobs import jobs_run
 from tests.manifests import claim, config, custom, definition, deployment, job, meta, pod, secret
 
-JOBS = Resource("batch/v1", "Job", "jobs", True)
 BEFORE, AFTER = {"reconciler/hook": "before"}, {"reconciler/hook": "after"}
 
 
@@ -50,23 +48,7 @@ def web(image="web:1", **options):
 
 @pytest.fixture
 def ran(site):
-    """Returns the names of the Jobs created since it was last called, in order."""
-    names, marks = {}, []
-
-    def note(seen):
-        names.setdefault(seen.live.uid, seen.live.key.name)
-
-    def since():
-        # A watch keeps its order, so all earlier Jobs have been seen once this one has.
-        marks.append(f"mark-{len(marks)}")
-        site.client.create(
-            JOBS, job(marks[-1], suspend=True) | {"metadata": {"name": marks[-1], "namespace": site.namespace}}
-        )
-        eventually(lambda: marks[-1] in list(names.values()))
-        every = list(names.values())
-        return every[every.index(marks[-2]) + 1 if len(marks) > 1 else 0 : every.index(marks[-1])]
-
-    with WatchCache(site.client, Query(JOBS, site.namespace), note):
+    with jobs_run(site) as since:
         yield since
 
 

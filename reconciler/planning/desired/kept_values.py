@@ -51,6 +51,8 @@ def _is_renewed(desired: Desired, entry: Entry | None, terms: Terms) -> bool:
 
 def _sketch(subject: Subject, terms: Terms) -> Manifest:
     """Return the manifest under the digest that was applied, if that was for this edition."""
+    if subject.manifest.hook:
+        return replace(subject.manifest, digest=_digest(subject, terms))
     is_current = subject.entry is not None and subject.entry.manifest.startswith(terms.mark)
     return replace(subject.manifest, digest=subject.entry.manifest if subject.entry and is_current else "")
 
@@ -67,12 +69,12 @@ def _filled(subject: Subject, found: Survivors, names: Mapping[Piece, str], term
         paths.put(body, value.path, _value(subject, value, chosen, found, names))
         used |= chosen
     doubts = [found.lost[piece] for piece, text in used.items() if piece in found.lost and text == piece.text]
-    if not subject.renewed and digest != terms.mark + manifest.digest:
+    if not (subject.renewed or manifest.hook) and digest != terms.mark + manifest.digest:
         generated = {value.path for value in manifest.generated}
         looked_up = [path for path in manifest.volatile if path not in generated]
         if subject.live:
             _hold(body, subject.live, looked_up)
-        elif subject.entry and subject.entry.uid and subject.key.group_kind == SECRET and not subject.is_passing:
+        elif subject.entry and subject.entry.uid and subject.key.group_kind == SECRET:
             doubts += [_UNKNOWN for path in looked_up if _is_invented(subject, path, body, terms)]
     return replace(
         manifest,
@@ -87,6 +89,9 @@ def _filled(subject: Subject, found: Survivors, names: Mapping[Piece, str], term
 
 def _digest(subject: Subject, terms: Terms) -> str:
     """Return the manifest's digest. Between upgrades, that of an object that was applied stays as it is."""
+    if subject.manifest.hook:
+        # It is written only when it is due, and must not seem edited because what it looks up has moved on.
+        return terms.mark + terms.blind.get(terms.name_of(subject.manifest), subject.manifest).digest
     if subject.renewed or (subject.entry is None and subject.live is None):
         return terms.mark + subject.manifest.digest
     entry = subject.entry

@@ -9,6 +9,7 @@ from reconciler.model.publishing import is_words
 from reconciler.model.text import agreement
 
 _WORD = re.compile("[A-Za-z0-9]+")
+_LAST_WORD = re.compile("[A-Za-z0-9]+[^A-Za-z0-9]*$")
 _CONTEXT = 200
 _DISTINCT = 8
 """A word this long is unlikely to have a piece's length by chance."""
@@ -64,10 +65,10 @@ def _end_of(parts: Sequence[Part], index: int, live: str, start: int) -> int:
     part, rest = parts[index], parts[index + 1 :]
     if isinstance(part, str):
         return start + len(part) if live.startswith(part, start) else -1
+    if len(parts) > 1 and (block := PEM.match(live, start)):
+        return block.end()
     if not rest:
         return len(live)
-    if block := PEM.match(live, start):
-        return block.end()
     same_length = start + len(_text(part))
     if not isinstance(rest[0], str) or live.startswith(rest[0], same_length):
         return same_length
@@ -104,18 +105,20 @@ def _candidates(parts: Sequence[Part], index: int, live: str, literal: set[str])
     if isinstance(slot, str):
         return
     text, before, after = _text(slot), _literal_at(parts, index - 1), _literal_at(parts, index + 1)
-    label = before.rpartition("\n")[2]
+    label = before.rpartition("\n")[2][-_CONTEXT:]
+    name = _LAST_WORD.search(label)
     for start, end in _places(text, before, after, live):
         found = live[start:end]
         left = agreement(before[-_CONTEXT:][::-1], live[max(start - _CONTEXT, 0) : start][::-1])
         right = agreement(after[:_CONTEXT], live[end : end + _CONTEXT])
-        has_label = bool(_WORD.search(label)) and left >= min(len(label), _CONTEXT)
+        has_label = name is not None and left >= len(label)
+        has_name = name is not None and left >= len(name[0])
         alike = len(found) == len(text) or bool(PEM.fullmatch(found))
         looks_random = len(found) >= _DISTINCT and not is_words(found)
         is_edged = (left > 0 or not before) and (right > 0 or not after)
         if found not in literal and ((has_label and is_edged) or (alike and (is_edged or looks_random))):
             # A setting's own name outweighs all else.
-            score = left + right + (_CONTEXT if alike else 0) + (4 * _CONTEXT if has_label else 0)
+            score = left + right + (_CONTEXT if alike else 0) + (4 * _CONTEXT if has_name else 0)
             yield _Candidate(score, index, start, end)
 
 

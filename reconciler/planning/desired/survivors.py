@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 from reconciler.kube.kinds import SECRET
@@ -68,16 +68,20 @@ class Survivors(NamedTuple):
 
 def find(subjects: Sequence[Subject], leaving: Sequence[Live], terms: Terms) -> Survivors:
     """`leaving` are the app's objects that the chart has dropped, among which a Secret may have been renamed."""
+    own = (
+        found
+        for subject in sorted(subjects, key=_trust)
+        for value in sorted(subject.manifest.generated, key=lambda value: len(list(innermost(value.parts))))
+        for found in subject.own(value).items()
+    )
     texts: dict[Piece, str] = {}
-    for subject in sorted(subjects, key=_trust):
-        for value in sorted(subject.manifest.generated, key=lambda value: len(list(innermost(value.parts)))):
-            texts = subject.own(value) | texts
-    for subject in subjects:
-        texts = dict(_from_renamed(subject, leaving)) | texts
+    for piece, text in chain(own, *(_from_renamed(subject, leaving) for subject in subjects)):
+        texts.setdefault(piece, text)
     lost = {piece: why for subject in subjects for piece, why in _lost(subject, texts, terms)}
-    fresh = {piece for subject in subjects for piece in _lasting(subject) if piece not in texts}
-    if texts.keys() & {piece for subject in subjects for piece in _lasting(subject)}:
-        lost |= {piece: _HASH for piece in fresh if _is_password_hash(piece, subjects)}
+    lasting = {piece for subject in subjects for piece in _lasting(subject)}
+    fresh = lasting - texts.keys()
+    if fresh != lasting:
+        lost |= dict.fromkeys(fresh.intersection(_password_hashes(subjects)), _HASH)
     replaced = _parted_families(texts, fresh)
     texts = {piece: text for piece, text in texts.items() if piece not in replaced}
     return Survivors(texts, lost | dict.fromkeys(replaced, _CERTIFICATES))
@@ -122,13 +126,12 @@ def _lost(subject: Subject, texts: Mapping[Piece, str], terms: Terms) -> Iterato
             yield from ((piece, _UNFOUND) for piece in missing)
 
 
-def _is_password_hash(piece: Piece, subjects: Sequence[Subject]) -> bool:
-    """Return whether it is bcrypt's salt and digest, which follow the cost as in `$2a$10$`."""
+def _password_hashes(subjects: Sequence[Subject]) -> Iterator[Piece]:
+    """Yield bcrypt's salts and digests, which follow the cost as in `$2a$10$`."""
     for value in (value for subject in subjects for value in subject.manifest.generated):
-        parts = list(innermost(value.parts))
-        if any(part == piece and "$2a$" in str(before)[-9:] for before, part in pairwise(parts)):
-            return True
-    return False
+        for before, part in pairwise(innermost(value.parts)):
+            if isinstance(part, Piece) and "$2a$" in str(before)[-9:]:
+                yield part
 
 
 def _parted_families(texts: Mapping[Piece, str], fresh: set[Piece]) -> set[Piece]:

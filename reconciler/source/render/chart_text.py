@@ -15,8 +15,9 @@ from reconciler.source.errors import file_error
 from reconciler.source.render.common import Files
 
 _ACTION = re.compile(rb"\{\{(?:[^{}]|\{(?!\{)|\}(?!\}))*+\}\}")
-_NOW = re.compile(rb"(?<![\w.$])now\b")
-_REVISION = re.compile(rb"(?<![\w.$)])[\w.$]*\.Release\.Revision\b")
+_TEXT = rb"""(?s)"(?:[^"\\]|\\.)*+"|`[^`]*+`|/\*.*"""
+_NOW = re.compile(_TEXT + rb"|(?<![\w.$])(now)\b")
+_REVISION = re.compile(_TEXT + rb"|(?<![\w.$)])([\w.$]*\.Release\.Revision)\b")
 _OCCASION = re.compile(rb"\bIs(?:Install|Upgrade)\b|Release\.Revision\b")
 _LATER_SECONDS = ((411 * 24 + 13) * 60 + 31) * 60 + 29
 _LATER = b"(now.Add %d000000000)" % _LATER_SECONDS
@@ -74,7 +75,8 @@ def _later(data: bytes) -> bytes:
 
 
 def _in_actions(data: bytes, pattern: re.Pattern[bytes], replacement: bytes) -> bytes:
-    return _ACTION.sub(lambda action: pattern.sub(replacement, action[0]), data)
+    """Replace the pattern's group in each action, and leave strings and comments as they are."""
+    return _ACTION.sub(lambda action: pattern.sub(lambda one: replacement if one[1] else one[0], action[0]), data)
 
 
 def _is_archive(name: str) -> bool:

@@ -11,12 +11,16 @@ from reconciler.source.render.common import Files, yaml_input
 _CHARTS = r"chart/(?:charts/[^/]+/)*"
 _SETTINGS = re.compile(rf"values-[0-9]+\.yaml|{_CHARTS}(?:Chart|values|requirements)\.yaml")
 _SUBSTANCE = re.compile(rf"chart\.tgz|{_CHARTS}(?:templates/.+|crds/.+|charts/[^/]+\.tgz)")
+_NOTES = re.compile(r".*\.md|.*/\..*", re.IGNORECASE)
 
 
-def edition_of(files: Files, release: str, namespace: str, objects: str) -> Edition:
-    """`files` are as Helm gets them, but still encrypted. `objects` is the digest of what they render."""
+def edition_of(release: str, files: Files, decrypted: Files, objects: str, *, may_render_more: bool) -> Edition:
+    """`files` are as git has them, and `objects` is the digest of what they render blind.
+
+    With `may_render_more`, the chart has parts that a blind render does not reach, and these may read any file.
+    """
     chart: dict[str, Any] = {}
-    others = {}
+    others, hidden = {}, {}
     for path, data in files.items():
         if _SETTINGS.fullmatch(path) and not CIPHERTEXT.search(data):
             chart[path] = yaml_input(data, path).first
@@ -24,4 +28,8 @@ def edition_of(files: Files, release: str, namespace: str, objects: str) -> Edit
             chart[path] = digest(data.replace(b"\r\n", b"\n"))
         else:
             others[path] = digest(data)
-    return Edition(digest(canonical([release, namespace, chart])), digest(canonical(others)), objects)
+            if _SETTINGS.fullmatch(path):
+                hidden[path] = digest(decrypted.get(path, data))
+    if may_render_more and any(b".Files" in files[path] for path in chart):
+        hidden = {path: one for path, one in others.items() if not _NOTES.fullmatch(path)} | hidden
+    return Edition(release, *(digest(canonical(one)) for one in ([release, chart], others, [objects, hidden])))

@@ -55,9 +55,12 @@ def template(inputs: Inputs, folder: str, app: App, capabilities: Capabilities |
         rendered = combine([with_plaintext(inputs, chart.files, values, run)])
     except FileErrors as error:
         rendered = failed(*error.problems)
-    edition = edition_of(chart.files, release, app.namespace, rendered.digest)
+    more = bool(run.asked) or run.reads.occasion
+    edition = edition_of(
+        f"{app.namespace}/{release}", chart.files, run.decrypted, rendered.digest, may_render_more=more
+    )
     # A chart that needs what it looks up has errors when it is shown nothing, and must still have a digest.
-    whole = digest(canonical([edition.chart, edition.objects or edition.files]))
+    whole = digest(canonical([edition.chart, edition.objects]))
     return replace(
         rendered,
         digest="" if rendered.errors and not run.asked else whole,
@@ -81,6 +84,7 @@ class _Run:
         self._capabilities, self._scene = capabilities, scene
         self.reads = chart_text.outside_reads(chart.files, file)
         self.asked: set[Question] = set()
+        self.decrypted: Files = {}
         self._arguments = list(arguments)
         if self.reads.schemas:
             self._arguments.append("--skip-schema-validation")
@@ -88,6 +92,8 @@ class _Run:
             self._arguments.append("--is-upgrade")
 
     def __call__(self, files: Files, secret: bool) -> Parsed:
+        if secret:
+            self.decrypted = files
         if self.reads.revision and self._scene.number > 1:
             files = chart_text.with_revision(files, self._scene.number)
         found = self._twice(files, secret)

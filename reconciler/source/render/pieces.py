@@ -7,6 +7,7 @@ from string import ascii_letters, digits
 
 from reconciler.model.generated import PEM, Encoded, Part, Piece, decoded, encode
 from reconciler.model.text import agreement
+from reconciler.source.render.chart_text import without_later_time
 
 Twins = Mapping[str, str]
 """For pieces that are whole values somewhere, their text in one render and in the other."""
@@ -94,7 +95,7 @@ def _of_span(one: str, other: str, known: Twins) -> Iterator[Part]:
 def _decoded_pair(one: str, other: str) -> tuple[str, str] | None:
     mine, theirs = decoded(one), decoded(other)
     if mine and theirs and "".join((mine + theirs).split()).isprintable():
-        return mine, theirs
+        return mine, without_later_time(theirs)
     return None
 
 
