@@ -102,6 +102,7 @@ def test_a_chart_runs_the_jobs_that_helm_runs_and_leaves_what_helm_leaves(site, 
 
     plans, expected = [], list(history(with_helm))
     site.kubectl("delete", "job/a-second", "job/backup", "secret/credentials", "cm/settings")
+    site.kubectl("delete", "secrets", "--selector=owner=helm")
     assert list(history(with_us)) == expected
     assert plans == [jobs for jobs, _ in expected]
     assert plans[1] == ["z-first", "backup", "a-second", "b-second", "z-first"]

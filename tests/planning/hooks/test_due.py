@@ -23,7 +23,7 @@ RESOURCES = [
     ("v1", "PersistentVolumeClaim", "persistentvolumeclaims", True),
     ("v1", "Namespace", "namespaces", False),
 ]
-EDITION = Edition("chart", "files", "objects")
+EDITION = Edition("shop/web", "chart", "files", "objects")
 
 
 def helm(name, events, make=job, **more):
