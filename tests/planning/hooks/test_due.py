@@ -11,6 +11,7 @@ from reconciler.model.operation import REPAIR, REVERT, ROLLBACK, SYNC
 from reconciler.model.record import HOOK_MARK
 from reconciler.model.release import Edition, Release
 from reconciler.observe import pipeline
+from reconciler.planning.desired.chart_objects import Terms
 from reconciler.planning.hooks.due import Prospect, next_round
 from reconciler.source.parse.manifests import from_bodies
 from reconciler.source.parse.parsed import combine
@@ -41,7 +42,10 @@ class Counting(Replay):
 def plan_chart(manifests, release, operation=SYNC):
     situation = Situation(RESOURCES, [namespace_named(SHOP)], {}, {SHOP: []})
     chart = combine([from_bodies(((body, "a.yaml", 1) for body in manifests), in_chart=True)])
-    target, observer = with_fields(situation.target(operation), rendered=chart, release=release), Counting(situation)
+    target, observer = (
+        with_fields(situation.target(operation), rendered=chart, chart=Terms(release, "shop")),
+        Counting(situation),
+    )
     return pipeline.plan_with(observer, target, situation.state(SHOP)), observer.asked
 
 
