@@ -7,7 +7,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from reconciler.api import charts
+from reconciler.api import masked_targets
 from reconciler.api.revision import Revision
 from reconciler.model.app import Rendered
 from reconciler.model.approval import Approval, Commit, Hold, Trailer
@@ -195,7 +195,8 @@ class _Approver:
         if (target.rendered.digest, target.policy, target.origin) == (now.rendered.digest, now.policy, now.origin):
             return None
         state = then.state(now.app)
-        return pipeline.plan(then.readers(now.app.context), charts.released(then, target, state.record), state).holds
+        target = masked_targets.released(then, target, state.record)
+        return pipeline.plan(then.readers(now.app.context), target, state).holds
 
 
 def _version(versions: Sequence[Manifest], key: Key) -> str | None:

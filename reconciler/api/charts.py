@@ -35,12 +35,12 @@ def released(revision: Revision, target: Target, record: Record) -> Target:
         return _on(revision, target, terms(Release(blind.edition, finished=goes_back), renews=True))
     # Nothing says which edition the cluster has, so it is this one unless deploying it would change something.
     unchanged = _on(revision, target, terms(found, adopts=not record.applied))
-    if goes_back or not any(map(_is_upgrade, pipeline.plan(reader, unchanged, revision.state(app)).outcome.changes)):
+    if goes_back or not any(map(is_upgrade, pipeline.plan(reader, unchanged, revision.state(app)).outcome.changes)):
         return unchanged
     return _on(revision, target, terms(occasion.upgrade_of(found), renews=True, adopts=not record.applied))
 
 
-def _is_upgrade(change: Change) -> bool:
+def is_upgrade(change: Change) -> bool:
     if change.drift or change.class_ == "scale-only" or change.action == "delete":
         return False
     edits = (field for field in change.diff if not field.manager.startswith("kubectl"))

@@ -35,6 +35,13 @@ class Lookups:
         found = self(question)
         return list(map(with_stand_ins, found)) if question.resource.kind == "Secret" else found
 
+    def names_and_keys(self, variant: int, question: Question) -> list[Json]:
+        """Return the answer for a pull request, with stand-ins for the values of every kind of object."""
+        from reconciler.api import masked_lookups  # Its library is slow to import.
+
+        found = (body for body in self(question) if not masked_lookups.is_named_by_content(body))
+        return [masked_lookups.masked(body, variant) for body in found]
+
     @property
     def found_secrets(self) -> bool:
         return any(found and question.resource.kind == "Secret" for question, found in self._answers.items())
@@ -47,12 +54,6 @@ class Lookups:
                 self(question)
 
         concurrently(ask, questions)
-
-    def warnings(self, questions: Collection[Question]) -> tuple[Problem, ...]:
-        """Return a warning for each kind that the chart looked for in other namespaces."""
-        kinds = {one.resource.kind for one in questions if one.namespace not in ("", *self._namespaces)}
-        cause = "the chart looks up a {} outside the app's namespaces, and is told that there is none. Give it a value."
-        return tuple(Problem(cause.format(kind)) for kind in sorted(kinds))
 
     def _ask(self, question: Question) -> list[Live]:
         asked, name = question.resource, question.name
@@ -78,6 +79,13 @@ class Lookups:
             return self._client.find(Query(resource, namespace))
         found = self._client.get(resource, namespace, name)
         return [found] if found else []
+
+
+def outside(questions: Collection[Question], namespaces: Collection[str]) -> tuple[Problem, ...]:
+    """Return a warning for each kind that the chart looked for in other namespaces than these."""
+    kinds = {one.resource.kind for one in questions if one.namespace not in ("", *namespaces)}
+    cause = "the chart looks up a {} outside the app's namespaces, and is told that there is none. Give it a value."
+    return tuple(Problem(cause.format(kind)) for kind in sorted(kinds))
 
 
 def without_secrets(failed: Rendered, masked: Rendered) -> Rendered:

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from reconciler.api import lineage
 from reconciler.api.clusters import Readers
-from reconciler.api.lookups import Lookups, without_secrets
+from reconciler.api.lookups import Lookups, outside, without_secrets
 from reconciler.api.other_apps import RepositoryApps
 from reconciler.cluster.state import Store
-from reconciler.model.app import App, Look, Rendered, Scene
+from reconciler.model.app import App, Capabilities, Look, Rendered, Scene
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.objects import Key
 from reconciler.model.operation import SYNC, Operation
@@ -28,6 +28,7 @@ from reconciler.source.config.apps import Apps, apps_as_deployed, configuration_
 from reconciler.source.config.policies import read_policy
 from reconciler.source.git.history import History
 from reconciler.source.git.repository import Snapshot
+from reconciler.source.inputs import Mask
 from reconciler.source.render import render, render_chart
 from reconciler.source.source import Source
 
@@ -53,6 +54,14 @@ class Selection(NamedTuple):
         return replace(every, selected=())
 
 
+class Untrusted(NamedTuple):
+    """Makes a revision fit for a pull request: nothing is rendered with a secret's value."""
+
+    mask: Mask
+    apps: Apps
+    """The base's, whose namespaces alone a chart may look into."""
+
+
 class Revision:
     """`apps` and `policies` replace the snapshot's own, as a pull request may not choose its cluster or its rules."""
 
@@ -64,10 +73,12 @@ class Revision:
         readers: Readers,
         apps: Apps | None = None,
         policies: Snapshot | None = None,
+        untrusted: Untrusted | None = None,
     ) -> None:
         self.snapshot, self.readers, self.state_namespace = snapshot, readers, readers.state_namespace
         self._source, self._selection = source, selection
         self._apps, self._policies = apps, policies or snapshot
+        self._untrusted, self.mask = untrusted, untrusted.mask if untrusted else None
         self._listings: dict[str, Listings] = {}
         self._lock = threading.Lock()
 
@@ -81,13 +92,37 @@ class Revision:
     def apps(self) -> Apps:
         return self._apps or self._selection.apps(self.snapshot)
 
+    def masked(self, mask: Mask, base_apps: Apps | None = None) -> "Revision":
+        """Return this revision under a mask, which every revision that is reached from it has too."""
+        apps = self._untrusted.apps if self._untrusted else base_apps
+        assert apps
+        untrusted = Untrusted(mask, apps)
+        return Revision(
+            self._source, self._selection, self.snapshot, self.readers, self._apps, self._policies, untrusted
+        )
+
+    def in_base(self, app: App) -> Rendered | None:
+        """Return what the base of a pull request renders for this app, if it has the app on the same cluster."""
+        old = self._base_app(app)
+        if old is None:
+            return None
+        assert self._untrusted
+        return self._other(self._untrusted.mask.base, self._untrusted.apps).rendered(old)
+
+    def _base_app(self, app: App) -> App | None:
+        apps = self._untrusted.apps.all if self._untrusted else ()
+        return next((old for old in apps if (old.name, old.context) == (app.name, app.context)), None)
+
+    def _other(self, snapshot: Snapshot, apps: Apps) -> "Revision":
+        return Revision(self._source, self._selection, snapshot, self.readers, apps, untrusted=self._untrusted)
+
     def at(self, ref: str | None) -> "Revision":
         if ref == self.snapshot.revision and not self.snapshot.uncommitted:
             return self
         snapshot, selection = self._source.snapshot(ref), self._selection
         if configuration_file(snapshot):
             selection = selection._replace(app=(), path=None)
-        return Revision(self._source, selection, snapshot, self.readers)
+        return Revision(self._source, selection, snapshot, self.readers, untrusted=self._untrusted)
 
     def latest(self) -> "Revision":
         return self.at(self._selection.ref)
@@ -100,23 +135,30 @@ class Revision:
         return app if app.namespace else replace(app, namespace=self.readers(app.context).client.connection.namespace)
 
     def rendered(self, app: App) -> Rendered:
-        return render(
-            self.snapshot, self.resolved(app), self.apps, lambda: self.readers(app.context).catalog().capabilities()
-        )
+        def capabilities() -> Capabilities:
+            return self.readers(app.context).catalog().capabilities()
+
+        return render(self.snapshot, self.resolved(app), self.apps, capabilities, self.mask)
 
     def rendered_for(self, app: App, occasion: Occasion, number: int) -> Rendered:
         """Return a chart's manifests for an install or upgrade, with what it looks up."""
         app, blind, reader = self.resolved(app), self.rendered(app), self.readers(app.context)
-        lookups = Lookups(reader.client, {app.namespace, *(one.namespace for one in blind.manifests)} - {""})
+        namespaces = _namespaces(app, blind)
+        lookups = Lookups(reader.client, namespaces & self._base_namespaces(app) if self.mask else namespaces)
         lookups.prefetch(blind.lookups)
 
         def render_with(look: Look) -> Rendered:
-            return render_chart(self.snapshot, app, reader.catalog().capabilities(), Scene(occasion, number, look))
+            scene = Scene(occasion, number, look)
+            return render_chart(self.snapshot, app, reader.catalog().capabilities(), scene, self.mask)
 
-        seen = render_with(lookups)
-        if seen.errors and lookups.found_secrets:
+        seen = render_with(partial(lookups.names_and_keys, self.mask.variant) if self.mask else lookups)
+        if seen.errors and lookups.found_secrets and not self.mask:
             return without_secrets(seen, render_with(lookups.masked))
-        return replace(seen, warnings=lookups.warnings(seen.lookups))
+        return replace(seen, warnings=outside(seen.lookups, namespaces))
+
+    def _base_namespaces(self, app: App) -> set[str]:
+        old, rendered = self._base_app(app), self.in_base(app)
+        return _namespaces(self.resolved(old), rendered) if old and rendered else set()
 
     def state(self, app: App) -> State:
         return Store(self.readers(app.context), self.state_namespace, app.name).state()
@@ -161,12 +203,12 @@ class Revision:
         place = record.place_of(commit, self.snapshot.base)
         snapshot = self._source.snapshot(commit).based_at(place.folder)
         apps = apps_as_deployed(snapshot, app, place, self._selection.namespace)
-        return Revision(self._source, self._selection, snapshot, self.readers, apps), apps.selected[0]
+        return self._other(snapshot, apps), apps.selected[0]
 
     def with_files_of(self, commit: str) -> "Revision":
         """Return another commit, read with this one's apps."""
         snapshot = self._source.snapshot(commit).based_at(self.snapshot.base)
-        return Revision(self._source, self._selection, snapshot, self.readers, self.apps)
+        return self._other(snapshot, self.apps)
 
     def newer_heads(self, record: Record) -> list[str]:
         """Return where the app's branch stands, as far as we can learn, unless that is behind the applied revision."""
@@ -225,6 +267,13 @@ class Revision:
             return False
 
 
+def _namespaces(app: App, rendered: Rendered) -> set[str]:
+    return {app.namespace, *(one.namespace for one in rendered.manifests)} - {""}
+
+
 def touched(before: Revision, after: Revision, app: App) -> bool:
     old, new = before.rendered(app), after.rendered(app)
+    # A chart that refuses stand-ins has no digest.
+    if after.mask and new.errors and old.edition != new.edition:
+        return True
     return (old.digest, old.errors) != (new.digest, new.errors)

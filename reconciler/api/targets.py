@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from dataclasses import replace as with_fields
 from datetime import UTC, datetime
 
-from reconciler.api import charts, lineage, windows
+from reconciler.api import charts, lineage, masked_targets, windows
 from reconciler.api.approvals import approving
 from reconciler.api.options import Options
 from reconciler.api.revision import Revision
@@ -24,7 +24,7 @@ def forward(revision: Revision, app: App, record: Record, options: Options) -> T
     target = with_fields(revision.target(app), full=options.full, approved=options.approved)
     if not options.confirm_move and (moved := binding.mismatch(record.app, record.binding, target.origin.binding)):
         raise ReconcilerError(moved)
-    return approving(revision, charts.released(revision, target, record), record)
+    return approving(revision, masked_targets.released(revision, target, record), record)
 
 
 def foreign_source(revision: Revision, app: App, record: Record) -> str | None:

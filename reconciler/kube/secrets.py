@@ -1,8 +1,20 @@
 """What is particular to the bodies of Secrets."""
 
+import re
+
 from reconciler.model import paths
 from reconciler.model.generated import BLANK, encode
 from reconciler.model.objects import Json
+from reconciler.model.paths import Path
+
+CONTENT_HASH = re.compile("-[2456789bcdfghkmt]{10}$")
+"""Ends the name of a Secret that Kustomize generates."""
+_TOOLS = ("reconciler/", "helm.sh/", "argocd.argoproj.io/", "kustomize.toolkit.fluxcd.io/")
+
+
+def is_instruction(path: Path) -> bool:
+    """Return whether a field is an annotation that says how to deploy its object, which is never secret."""
+    return len(path) == 3 and path[:2] == ("metadata", "annotations") and str(path[2]).startswith(_TOOLS)
 
 
 def fold_string_data(body: Json) -> None:

@@ -14,6 +14,7 @@ from reconciler.model import paths
 from reconciler.model.generated import Generated
 from reconciler.model.hook import Hook
 from reconciler.model.paths import Path
+from reconciler.model.stand_ins import Masked
 
 Json = dict[str, Any]
 GroupKind = tuple[str, str]
@@ -97,6 +98,8 @@ class Manifest(msgspec.Struct, frozen=True, array_like=True, gc=False):
     hook: Hook | None = None
     in_crds: bool = False
     """It is from a chart's `crds/`, which comes before all else."""
+    masked: Masked | None = None
+    """Set in a pull request's plan, where it has live values and stand-ins in place of secrets."""
 
     def body(self) -> Json:
         """Return a fresh copy, which the caller may edit."""

@@ -109,6 +109,8 @@ class Intent(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def decrypted(self) -> bool:
+        if self.desired.manifest.masked:
+            return False  # It says which of its fields are secret.
         return self.desired.manifest.decrypted or (self.entry is not None and self.entry.decrypted)
 
 

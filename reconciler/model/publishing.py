@@ -61,6 +61,12 @@ def logged_text(message: str) -> str:
     return message[: start.end()] + only_words(message[start.end() :])
 
 
+def without_admission_text(message: str) -> str:
+    """Return a message without what an admission check said."""
+    start = _FROM_ADMISSION.search(message)
+    return f"{message[: start.end()]} {HIDDEN}" if start else message
+
+
 def only_words(text: str) -> str:
     return re.sub(r"\S+", lambda token: token[0] if is_words(token[0]) else HIDDEN, text)
 

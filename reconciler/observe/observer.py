@@ -65,6 +65,8 @@ class Observer:
         stand_in = app_namespace if exists else "default"
 
         def ask(intent: Intent) -> Prediction:
+            if intent.live and (masked := intent.desired.manifest.masked) and masked.unknown:
+                return Prediction(intent, "update", intent.live.peek(), unverified=True)
             if not self._serves(intent.resource):
                 return predict.without_definition(intent)
             if intent.key.namespace in absent:

@@ -10,7 +10,7 @@ from reconciler.model.hook_progress import Round
 from reconciler.model.outcome import Outcome
 from reconciler.model.plan import Plan
 from reconciler.model.record import State
-from reconciler.observe import startup
+from reconciler.observe import masked, startup
 from reconciler.observe.approve import with_approvals
 from reconciler.observe.observer import Observer
 from reconciler.observe.target import Target
@@ -25,6 +25,7 @@ from reconciler.planning.hooks import due
 from reconciler.planning.impact import between_apps, lookups
 from reconciler.planning.impact.changes import Changes, Elsewhere
 from reconciler.planning.impact.surroundings import Kinds, Surroundings, kinds_of
+from reconciler.planning.masked import outcome as masked_outcome
 from reconciler.planning.planner import Observed, make_plan
 from reconciler.planning.rulebook import Rulebook
 from reconciler.planning.triage import Triage, triage
@@ -41,14 +42,23 @@ def plan_with(observer: Observer, target: Target, state: State) -> Plan:
         made = _judge(target, observe(observer, target, state, changes_app=True))
     if policy := modes.keeping_claims(made, target.operation, target.policy):
         made = _judge(target, observe(observer, with_fields(target, policy=policy), state))
+    if target.untrusted:
+        made = masked_outcome.finished(made, state.inventory)
     return modes.limited(made, target.operation, state.record)
 
 
 def observe(observer: Observer, target: Target, state: State, *, changes_app: bool = False) -> Observed:
     """Return all the facts that a plan is made from. This is every phase but the last."""
-    prospect = due.Prospect(target.rendered, target.release, target.occasion)
+    # A digest that a pull request can aim at would confirm a guess at the deployed manifests.
+    rendered = replace(target.rendered, digest=f"masked {target.rendered.digest}") if target.sides else target.rendered
+    prospect = due.Prospect(rendered, target.release, target.occasion)
     round_ = due.next_round(prospect, state.record.hooks, changes_app=changes_app)
-    wanted, found = _read(observer, target, state, round_)
+    if target.sides:
+        wanted, found = masked.read(observer, target, target.sides, state, round_)
+    else:
+        wanted, found = _read(observer, target, state, round_)
+    if target.untrusted:
+        wanted = masked.guarded(wanted, found, target, state)
     rulebook = Rulebook(target.policy, autoscalers.scale_paths(found.admissions, found.definitions, wanted.desired))
     shortlist = _select(target, state, wanted, found, rulebook, round_)
     if target.in_full and any(intent.desired.manifest.volatile for intent in shortlist.intents):

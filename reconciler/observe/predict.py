@@ -1,6 +1,7 @@
 """The server is the judge: dry runs that say what an apply would store, or why it would not."""
 
 import copy
+import re
 
 from msgspec.structs import replace
 
@@ -11,10 +12,14 @@ from reconciler.kube import fields, ownership, pod_refusals, redaction
 from reconciler.kube.ownership import Reassignment
 from reconciler.model import paths
 from reconciler.model.objects import Json, Live
+from reconciler.model.outcome import HIDDEN
+from reconciler.model.paths import Path
 from reconciler.model.plan import Intent, Prediction, Removal
-from reconciler.model.publishing import WARNS
+from reconciler.model.publishing import WARNS, without_admission_text
 from reconciler.model.refusal import Refusal
+from reconciler.model.stand_ins import Masked
 from reconciler.observe import probe
+from reconciler.planning import diff
 from reconciler.planning.desired.request import ONLY_IF_ABSENT, request, with_metadata
 from reconciler.planning.impact.startup.facts import Denial, Trial
 
@@ -69,7 +74,7 @@ def try_pod(client: Client, trial: Trial) -> Denial | None:
         if error.reason == "AlreadyExists":
             return None
         text = str(error)
-        refusal = replace(error.refusal, message=redaction.scrub(pod_refusals.without_subject(text), trial.intent))
+        refusal = replace(error.refusal, message=_scrub(pod_refusals.without_subject(text), trial.intent))
         about_pod = pod_refusals.is_about_pod(error.code, error.refusal, text)
         return Denial(
             refusal, about_pod, error.invalid, pod_refusals.shortfalls(text), pod_refusals.denying_policy(text)
@@ -93,7 +98,37 @@ def _text_of(error: ApiError) -> str:
 
 
 def _refused(intent: Intent, error: ApiError) -> Prediction:
-    return _refused_as(intent, replace(error.refusal, message=redaction.scrub(_text_of(error), intent)))
+    text, masked = _text_of(error), intent.desired.manifest.masked
+    if masked and _may_be_for_stand_ins(error, masked):
+        return Prediction(intent, "update" if intent.live else "create", request(intent, None), unverified=True)
+    return _refused_as(intent, replace(error.refusal, message=_scrub(text, intent)))
+
+
+def _may_be_for_stand_ins(error: ApiError, masked: Masked) -> bool:
+    """Return whether the server might accept the object with its true values."""
+    if not error.invalid:
+        is_about_values = error.refusal.denied or error.refusal.cause == "bad-schema" or error.code == 400
+        return is_about_values and bool(masked.doubtful)
+    exact, doubtful = ([_keys(path) for path in each] for each in (masked.stand_ins, masked.doubtful))
+    refused = (_keys_named(cause.get("field", "")) for cause in error.causes)
+    return all(keys in exact or any(diff.overlap(keys, other) for other in doubtful) for keys in refused)
+
+
+def _keys(path: Path) -> Path:
+    return tuple(step for step in path if isinstance(step, str))
+
+
+def _keys_named(field: str) -> Path:
+    """Return the keys in a field as the server names it, such as `data[tls.crt]` or `spec.ports[0].name`."""
+    steps = (inside or plain for inside, plain in re.findall(r"\[([^\]]*)\]|([^.\[]+)", field))
+    return tuple(step for step in steps if not step.isdecimal())
+
+
+def _scrub(message: str, intent: Intent) -> str:
+    """Return the server's message, fit to show. Hiding just the values that match would confirm a guess at them."""
+    if intent.desired.manifest.masked is None:
+        return redaction.scrub(message, intent)
+    return redaction.scrub_for(without_admission_text(message), intent.rules, None, decrypted=True)
 
 
 def _refused_as(intent: Intent, refusal: Refusal) -> Prediction:
@@ -101,6 +136,8 @@ def _refused_as(intent: Intent, refusal: Refusal) -> Prediction:
 
 
 def _scrubbed(warnings: list[str], intent: Intent) -> tuple[str, ...]:
+    if intent.desired.manifest.masked:
+        return (f"{WARNS} {HIDDEN}",) if warnings else ()
     return tuple(f"{WARNS} {redaction.scrub(warning, intent)}" for warning in warnings)
 
 

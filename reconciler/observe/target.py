@@ -12,6 +12,7 @@ from reconciler.model.release import Occasion, Release
 from reconciler.model.transitions import Origin
 from reconciler.planning.desired.chart_objects import Terms
 from reconciler.planning.desired.other_apps import Inventory, Listings, Owner
+from reconciler.planning.masked.sides import Sides
 
 
 class OtherApps(Protocol):
@@ -54,6 +55,10 @@ class Target:
     chart: Terms | None = None
     in_full: "Callable[[], Target] | None" = None
     """Where `rendered` is a chart's sketch, it runs Helm for the manifests themselves."""
+    untrusted: bool = False
+    """It is a pull request's, so its plan must not depend on any secret."""
+    sides: Sides | None = None
+    """Set if such an app has secrets. What differs between the two is planned, in place of `rendered`."""
 
     @property
     def release(self) -> Release | None:

@@ -13,6 +13,8 @@ from reconciler.model.paths import Item, Path
 from reconciler.model.plan import Intent, Prediction
 
 _ITEM_KEYS = ("name", "mountPath", "containerPort", "port", "uid")
+ROLLS = ("metadata", "annotations", "reconciler/masked")
+"""Makes a pod template differ in a dry run, in place of a secret field that cannot be sent."""
 _BOOKKEEPING = {
     ("metadata", "labels", APP_LABEL),
     ("metadata", "annotations", ownership.LAST_APPLIED),
@@ -50,14 +52,20 @@ def _are_maps(old: Any, new: Any, path: Path) -> bool:
 def _list_differences(old: list[Any] | None, new: list[Any] | None, path: Path) -> Iterator[Difference]:
     before, after = old or [], new or []
     of_maps = all(isinstance(item, dict) for item in (*before, *after))
-    keys = [key for key in _ITEM_KEYS if of_maps and _tells_apart(key, before) and _tells_apart(key, after)]
-    if keys:
-        yield from _keyed_differences(keys[0], _by(keys[0], before), _by(keys[0], after), path)
+    if key := item_key(before, after):
+        yield from _keyed_differences(key, _by(key, before), _by(key, after), path)
     elif of_maps and len(before) == len(after):
         for index, (was, now) in enumerate(zip(before, after, strict=True)):
             yield from differences(was, now, (*path, index))
     else:
         yield Difference(path, old, new)
+
+
+def item_key(before: list[Any], after: list[Any]) -> str | None:
+    """Return the field that tells the items of both lists apart, if there is one."""
+    if not all(isinstance(item, dict) for item in (*before, *after)):
+        return None
+    return next((key for key in _ITEM_KEYS if _tells_apart(key, before) and _tells_apart(key, after)), None)
 
 
 def _by(key: str, items: list[Json]) -> dict[str, Json]:
@@ -83,8 +91,12 @@ def predicted(prediction: Prediction) -> list[Difference]:
         return []
     every = differences(ownership.content(live.body), ownership.content(prediction.after))
     found = [difference for difference in every if difference.path not in _BOOKKEEPING]
+    unsent = []
+    if masked := intent.desired.manifest.masked:
+        found = [difference for difference in found if difference.path[-3:] != ROLLS]
+        unsent = [Difference(path, HIDDEN, HIDDEN) for path in masked.unsent]
     if prediction.action == "update" and not prediction.unverified:
-        return found
+        return found + unsent
     # A new object lacks what the server and controllers will give it, and that is not the user's change.
     manifest = intent.desired.manifest.body()
     trees = [ownership.tree_of(entry) for entry in live.managers if ownership.role(entry) != "controller"]
@@ -95,7 +107,7 @@ def predicted(prediction: Prediction) -> list[Difference]:
             return True
         return old is not None and any(fields.touches(tree, live.body, path) for tree in trees)
 
-    return [difference for difference in found if is_users(*difference)]
+    return [difference for difference in found if is_users(*difference)] + unsent
 
 
 def shown(intent: Intent, found: Sequence[Difference]) -> tuple[FieldDiff, ...]:
@@ -103,10 +115,12 @@ def shown(intent: Intent, found: Sequence[Difference]) -> tuple[FieldDiff, ...]:
     if intent.live is None or not found:
         return ()
     managers, secret = intent.live.managers, [paths.parse(path) for path in intent.rules.secret_fields]
+    masked = intent.desired.manifest.masked
+    hidden = masked.hidden if masked else ()
     result = []
     for path, old, new in found:
         manager = _other_writer(path, old, intent.live.body, managers)
-        if intent.decrypted or any(_overlap(path, root) for root in secret):
+        if intent.decrypted or any(overlap(path, root) for root in secret) or any(_meets(path, one) for one in hidden):
             old, new = (None if value is None else HIDDEN for value in (old, new))
         elif generated := intent.desired.manifest.secrets:
             old, new = _without(generated, old), _without(generated, new)
@@ -136,7 +150,17 @@ def _other_writer(path: Path, value: Any, body: Json, managers: list[Json]) -> s
     return next((name for name in names if name not in (MANAGER, KEPT_MANAGER)), None)
 
 
-def _overlap(path: Path, pattern: Path) -> bool:
+def _meets(path: Path, other: Path) -> bool:
+    """Return whether one field may be inside the other. A list's item may be told by its place or by any key."""
+    return all(a == b or not _are_comparable(a, b) for a, b in zip(path, other, strict=False))
+
+
+def _are_comparable(a: str | int | Item, b: str | int | Item) -> bool:
+    return a.field == b.field if isinstance(a, Item) and isinstance(b, Item) else type(a) is type(b)
+
+
+def overlap(path: Path, pattern: Path) -> bool:
+    """Return whether a field is inside one that the pattern names, or holds one."""
     return all(a == b or not isinstance(b, str) for a, b in zip(path, pattern, strict=False))
 
 

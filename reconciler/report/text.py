@@ -67,7 +67,10 @@ def _app(outcome: Outcome, paint: _Paint) -> Iterator[list[str]]:
     yield from _change_groups(outcome, paint)
     if any(change.unverified for change in outcome.changes):
         yield [
-            paint("Unverified: the server can judge it only once an earlier part of this revision is applied.", _DIM)
+            paint(
+                "Unverified: the server cannot judge it yet. It needs an earlier part of this revision, or a secret.",
+                _DIM,
+            )
         ]
     for heading, kept in wording.kept_by_heading(outcome).items():
         yield _problems(heading, kept, "=", _CYAN, paint)

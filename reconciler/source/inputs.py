@@ -1,7 +1,8 @@
 """Notes which parts of a snapshot a render looks at, so that it is repeated only when one of them changes."""
 
 import posixpath
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import NamedTuple
 
 import msgspec
 
@@ -15,13 +16,22 @@ from reconciler.source.snapshot import Snapshot
 _VERSIONS_KEPT = 3
 
 
+class Mask(NamedTuple):
+    """Has a render use stand-ins in place of what is encrypted, as a pull request's must."""
+
+    base: Snapshot
+    deployed: Snapshot
+    """A value whose ciphertext is not the one here gets another stand-in."""
+    variant: int = 0
+
+
 class Inputs:
-    def __init__(self, snapshot: Snapshot) -> None:
-        self.snapshot = snapshot
+    def __init__(self, snapshot: Snapshot, mask: Mask | None = None) -> None:
+        self.snapshot, self.mask = snapshot, mask
         self.paths: set[str] = set()
         self.folders: set[str] = set()
         self.secret = False
-        """Something was decrypted, so the result must stay off the disk."""
+        """Something is encrypted, so the result must stay off the disk, and is not the same under a mask."""
 
     def find(self, *parts: str) -> str:
         """Return where this path leads, whether or not anything is there."""
@@ -47,12 +57,12 @@ class _CachedRender(msgspec.Struct, frozen=True):
     rendered: Rendered
     secret: bool
     keys: str
-    """What decrypted it, if anything did. Whoever has other keys must decrypt it for themselves."""
+    """What decrypted or masked it, if anything did. Whoever has other keys must decrypt it for themselves."""
 
-    def fits(self, snapshot: Snapshot, settings: str) -> bool:
-        if self.settings != settings or (self.keys and self.keys != _keys()):
+    def fits(self, inputs: Inputs, settings: str) -> bool:
+        if self.settings != settings or (self.secret and self.keys != _keys(inputs.mask, self.paths, self.folders)):
             return False
-        return self.state == _state(snapshot, self.paths, self.folders)
+        return self.state == _state(inputs.snapshot, self.paths, self.folders)
 
 
 _memory = cache.Recent[list[_CachedRender]](256 * limits.MIB)
@@ -67,32 +77,45 @@ def remembered(
     in_memory = versions = _memory.get(key) or []
     if on_disk and not in_memory:
         versions = cache.load(key, list[_CachedRender]) or []
-    known = next((version for version in versions if version.fits(snapshot, chosen)), None)
-    current = known or _render(snapshot, chosen, make)
+    # Masked renders are kept apart, so that pull requests do not push out the one that is deployed.
+    masked_key = (*key, "masked", outer.mask.variant) if outer.mask else None
+    masked = _memory.get(masked_key) or []
+    known = next((version for version in (*versions, *masked) if version.fits(outer, chosen)), None)
+    current = known or _render(Inputs(snapshot, outer.mask), chosen, make)
     outer.paths.update(current.paths)
     outer.folders.update(current.folders)
+    outer.secret |= current.secret
     # An error may come from outside the repository, such as a missing key, and be gone on the next try.
     if current.rendered.errors or (in_memory and current is in_memory[0]):
         return current.rendered
-    versions = [current, *(version for version in versions if version is not current)][:_VERSIONS_KEPT]
-    _memory.put(key, versions, 4096 + len(versions) * weight(current.rendered.manifests))
+    if masked_key and current.secret:
+        _keep(masked_key, current, masked)
+        return current.rendered
+    versions = _keep(key, current, versions)
     if on_disk and not known and not current.secret:
         cache.store(key, [version for version in versions if not version.secret])
     return current.rendered
 
 
-def _render(snapshot: Snapshot, settings: str, make: Callable[[Inputs], Rendered]) -> _CachedRender:
-    inputs = Inputs(snapshot)
+def _keep(key: Hashable, current: _CachedRender, others: list[_CachedRender]) -> list[_CachedRender]:
+    versions = [current, *(version for version in others if version is not current)][:_VERSIONS_KEPT]
+    return _memory.put(key, versions, 4096 + len(versions) * weight(current.rendered.manifests))
+
+
+def _render(inputs: Inputs, settings: str, make: Callable[[Inputs], Rendered]) -> _CachedRender:
     rendered = make(inputs)
     paths, folders = tuple(inputs.paths), tuple(inputs.folders)
-    keys = _keys() if any(manifest.decrypted for manifest in rendered.manifests) else ""
-    return _CachedRender(settings, paths, folders, _state(snapshot, paths, folders), rendered, inputs.secret, keys)
+    state = _state(inputs.snapshot, paths, folders)
+    keys = _keys(inputs.mask, paths, folders) if inputs.secret else ""
+    return _CachedRender(settings, paths, folders, state, rendered, inputs.secret, keys)
 
 
-def _keys() -> str:
+def _keys(mask: Mask | None, paths: Sequence[str], folders: Sequence[str]) -> str:
     from reconciler.source.render.sops import keys
 
-    return keys()
+    if mask is None:
+        return keys()
+    return f"{keys()} {mask.variant} {_state(mask.base, paths, folders)} {_state(mask.deployed, paths, folders)}"
 
 
 def _state(snapshot: Snapshot, paths: Iterable[str], folders: Sequence[str]) -> str:

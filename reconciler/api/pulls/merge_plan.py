@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 
 from msgspec.structs import replace
 
@@ -25,6 +25,7 @@ from reconciler.source.config.apps import Apps
 from reconciler.source.config.policies import read_policy
 from reconciler.source.errors import FileErrors
 from reconciler.source.git.repository import Snapshot
+from reconciler.source.inputs import Mask
 from reconciler.source.render.chart_repositories import chart_repositories
 
 log = logging.getLogger(__name__)
@@ -64,7 +65,8 @@ class MergePlan:
         """
         comparison = self._comparison
         unselected = tuple(name for name in comparison.settings.unselected if not planned_elsewhere(name))
-        with self._project.revision(self._merged, apps=self._followed, policies=self._base) as after:
+        with self._project.revision(self._merged, apps=self._followed, policies=self._base) as merged:
+            after = merged.masked(Mask(comparison.before, comparison.before), comparison.old)
             outcomes = self._plan_touched(after)
             faults = self._faults_of(unselected, after)
         if errors := comparison.errors or self._policy_errors():
@@ -151,7 +153,7 @@ class MergePlan:
         new = after.rendered(app).manifests
         if old_app and review.beyond_its_edits(outcome, old, new):
             outcome = review.set_apart(outcome, operations.plan(before, old_app, Options(public=True)))
-        return review.for_anyone(outcome, old, new, cache(partial(no_cluster.file_contents, after.snapshot)))
+        return review.without_adopted_fields(outcome)
 
 
 def _is_usable(revision: Revision, context: str) -> bool:

@@ -5,9 +5,9 @@ from msgspec.structs import replace
 from reconciler.api.revision import Revision
 from reconciler.model.app import App, Chart, Rendered
 from reconciler.model.outcome import Problem
-from reconciler.source.errors import FileErrors
 from reconciler.source.parse.parsed import CIPHERTEXT
 from reconciler.source.render import render
+from reconciler.source.render.masking import file_contents
 from reconciler.source.render.plain import CHART
 from reconciler.source.snapshot import Snapshot
 
@@ -27,18 +27,9 @@ def faults_in_files(revision: Revision, app: App) -> tuple[Problem, ...]:
     return tuple(error for error in errors if not CIPHERTEXT.search(file_contents(revision.snapshot, error.file)))
 
 
-def file_contents(snapshot: Snapshot, file: str) -> bytes:
-    """Return what git holds in a file that a report names, or nothing if that cannot be read."""
-    try:
-        path = snapshot.resolve(f"{snapshot.base or '.'}/{file}")
-        return next(snapshot.read([path])) if path in snapshot.entries else b""
-    except FileErrors:
-        return b""
-
-
 def _rendered(revision: Revision, app: App) -> Rendered:
     app = replace(app, namespace=app.namespace or "default")
-    return render(revision.snapshot, app, revision.apps, lambda: None)
+    return render(revision.snapshot, app, revision.apps, lambda: None, revision.mask)
 
 
 def _chart_files(snapshot: Snapshot, app: App) -> dict[str, str]:

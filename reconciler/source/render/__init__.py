@@ -9,18 +9,20 @@ from msgspec.structs import replace
 from reconciler.model.app import App, Capabilities, Rendered, Scene
 from reconciler.source.config.apps import Apps
 from reconciler.source.errors import FileErrors, file_error
-from reconciler.source.inputs import Inputs, remembered
+from reconciler.source.inputs import Inputs, Mask, remembered
 from reconciler.source.parse.parsed import combine, failed
 from reconciler.source.render import plain
 from reconciler.source.snapshot import Snapshot
 
 
-def render(snapshot: Snapshot, app: App, apps: Apps, capabilities: Callable[[], Capabilities | None]) -> Rendered:
+def render(
+    snapshot: Snapshot, app: App, apps: Apps, capabilities: Callable[[], Capabilities | None], mask: Mask | None = None
+) -> Rendered:
     """Return an app's manifests, or the faults in its files. SourceError is raised only when git itself fails.
 
     A chart is rendered blind, and with stand-ins for what it makes up, so the result follows from git alone.
     """
-    inputs = Inputs(snapshot)
+    inputs = Inputs(snapshot, mask)
     try:
         folder = _folder(inputs, app)
         if not app.helm and any(inputs.file(folder, name) for name in plain.KUSTOMIZATIONS):
@@ -33,11 +35,13 @@ def render(snapshot: Snapshot, app: App, apps: Apps, capabilities: Callable[[], 
         return failed(*error.problems)
 
 
-def render_chart(snapshot: Snapshot, app: App, capabilities: Capabilities, scene: Scene) -> Rendered:
+def render_chart(
+    snapshot: Snapshot, app: App, capabilities: Capabilities, scene: Scene, mask: Mask | None = None
+) -> Rendered:
     """Return a chart's manifests as they are to be deployed. They are never cached, so no two share a password."""
     from reconciler.source.render.helm import template
 
-    inputs = Inputs(snapshot)
+    inputs = Inputs(snapshot, mask)
     try:
         return template(inputs, _folder(inputs, app), app, capabilities, scene)
     except FileErrors as error:
@@ -79,7 +83,7 @@ def _plain(inputs: Inputs, folder: str, inner_apps: list[str]) -> Rendered:
     snapshot = inputs.snapshot
     found = plain.sort_files(inputs, folder, inner_apps)
     built = _kustomize_each(inputs, found.kustomizations)
-    return combine([found.findings(snapshot), *plain.read(snapshot, folder, found.files), *built])
+    return combine([found.findings(snapshot), *plain.read(inputs, folder, found.files), *built])
 
 
 def _kustomize(inputs: Inputs, folder: str) -> Rendered:
@@ -99,12 +103,13 @@ def _kustomize_each(inputs: Inputs, folders: Sequence[str]) -> list[Rendered]:
     built = []
     shown = inputs.snapshot.shown
     for folder in folders:
-        own = Inputs(inputs.snapshot)
+        own = Inputs(inputs.snapshot, inputs.mask)
         try:
             built.append(_kustomize(own, folder))
         except FileErrors as error:
             built.append(failed(*error.problems))
         inputs.paths |= own.paths
+        inputs.secret |= own.secret
         for other in folders:
             if other != folder and f"{other}/{plain.KUSTOMIZATIONS[0]}" in own.paths:
                 cause = f"builds on {shown(other)}, so both cannot be deployed. Set the app's path to one overlay."

@@ -15,7 +15,7 @@ from reconciler.source.inputs import Inputs
 from reconciler.source.parse.documents import Document, documents
 from reconciler.source.parse.manifests import flaws, objects_in, text_of
 from reconciler.source.parse.parsed import CIPHERTEXT, Parsed, lfs_pointer, too_many
-from reconciler.source.render import sops
+from reconciler.source.render import masking
 from reconciler.source.render.programs import ProgramFailed
 from reconciler.source.snapshot import Snapshot
 
@@ -83,13 +83,16 @@ def with_plaintext(
     """Run `make` on the files, decrypted. `may_be_encrypted` gives the name to show for each candidate.
 
     A program may do anything to a value, so it is also run on the ciphertext. An object that comes out the same both
-    times holds no plaintext, and only the complaints of that second run are safe to show.
+    times holds no plaintext, and only the complaints of that second run are safe to show. Under a mask it is run once,
+    with stand-ins.
     """
     encrypted = {path: file for path, file in may_be_encrypted.items() if CIPHERTEXT.search(files[path])}
     if not encrypted:
         return make(files, False)
     inputs.secret = True
-    plaintexts = _decrypted(files, encrypted)
+    plaintexts = _decrypted(inputs, files, encrypted)
+    if inputs.mask:
+        return make(files | plaintexts, False)
     try:
         found = make(files | plaintexts, True)
     except ProgramFailed as error:
@@ -101,9 +104,9 @@ def with_plaintext(
     return replace(found, manifests=tuple(_marked(manifest, public) for manifest in found.manifests))
 
 
-def _decrypted(files: Files, encrypted: Mapping[str, str]) -> Files:
+def _decrypted(inputs: Inputs, files: Files, encrypted: Mapping[str, str]) -> Files:
     """Return the plaintext of each encrypted file, or raise the problems of all that have none."""
-    results = sops.decrypt_each({file: files[path] for path, file in encrypted.items()})
+    results = masking.opened({file: files[path] for path, file in encrypted.items()}, inputs)
     errors = [result for result in results.values() if isinstance(result, FileErrors)]
     if errors:
         raise FileErrors(*(problem for error in errors for problem in error.problems))

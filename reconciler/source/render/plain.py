@@ -99,12 +99,13 @@ def _linked_file(inputs: Inputs, path: str) -> str:
     )
 
 
-def read(snapshot: Snapshot, folder: str, files: dict[str, str]) -> Iterator[Parsed]:
+def read(inputs: Inputs, folder: str, files: dict[str, str]) -> Iterator[Parsed]:
     """Yield what each file holds, decrypted."""
+    snapshot = inputs.snapshot
     identities = {path: snapshot.identity(target) for path, target in files.items()}
     pack = _pack(snapshot, folder, files, identities)
     encrypted = {identity: files[path] for path, identity in identities.items() if pack[identity].encrypted}
-    plaintexts = _decrypt(snapshot, encrypted) if encrypted else {}
+    plaintexts = _decrypt(inputs, encrypted) if encrypted else {}
     for path, identity in identities.items():
         yield plaintexts.get(identity, pack[identity]).moved_to(snapshot.shown(path))
 
@@ -142,19 +143,23 @@ def _parse(snapshot: Snapshot, new: dict[str, str], files: dict[str, str]) -> _P
     return pack
 
 
-def _decrypt(snapshot: Snapshot, paths: dict[str, str]) -> _Pack:
+def _decrypt(inputs: Inputs, paths: dict[str, str]) -> _Pack:
     from reconciler.source.parse.manifests import parse
-    from reconciler.source.render import sops
+    from reconciler.source.render import masking, sops
 
-    keys = sops.keys()
-    found = {identity: parsed for identity in paths if (parsed := _plaintexts.get((identity, keys)))}
+    inputs.secret = True
+    snapshot, keys = inputs.snapshot, sops.keys()
+    cached = () if inputs.mask else paths
+    found = {identity: parsed for identity in cached if (parsed := _plaintexts.get((identity, keys)))}
     new = {identity: path for identity, path in paths.items() if identity not in found}
     files = dict(zip(map(snapshot.shown, new.values()), snapshot.read(list(new.values())), strict=True))
-    for identity, (file, plaintext) in zip(new, sops.decrypt_each(files).items(), strict=True):
+    for identity, (file, plaintext) in zip(new, masking.opened(files, inputs).items(), strict=True):
         if isinstance(plaintext, FileErrors):
             found[identity] = Parsed(file, errors=plaintext.problems)
-            continue
-        parsed = parse(plaintext, file)
-        parsed = replace(parsed, manifests=tuple(replace(manifest, decrypted=True) for manifest in parsed.manifests))
-        found[identity] = _plaintexts.put((identity, keys), parsed, 4096 + weight(parsed.manifests))
+        elif inputs.mask:
+            found[identity] = parse(plaintext, file)
+        else:
+            parsed = parse(plaintext, file)
+            parsed = replace(parsed, manifests=tuple(replace(one, decrypted=True) for one in parsed.manifests))
+            found[identity] = _plaintexts.put((identity, keys), parsed, 4096 + weight(parsed.manifests))
     return found

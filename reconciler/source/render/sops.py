@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from reconciler.model.objects import canonical, digest
@@ -13,6 +14,7 @@ from reconciler.source.render import programs, sops_vault
 
 _KEY_SERVICES = ("SOPS_", "AWS_", "AZURE_", "GOOGLE_", "CLOUDSDK_", "VAULT_", "HUAWEICLOUD_", "GNUPGHOME")
 _AT_ONCE = 4
+EDITED = "was changed after it was encrypted, so sops rejects it. Restore it, and change it with `sops edit`."
 
 
 def keys() -> str:
@@ -20,10 +22,11 @@ def keys() -> str:
     return digest(canonical(ascii(sorted(_environment().items()))))
 
 
-def decrypt_each(files: Mapping[str, bytes]) -> dict[str, bytes | FileErrors]:
+def decrypt_each(files: Mapping[str, bytes], *, ignore_mac: bool = False) -> dict[str, bytes | FileErrors]:
     """Return each file's plaintext, or the reason why there is none."""
+    attempt = partial(_attempt, ["--ignore-mac"] if ignore_mac else [])
     with ThreadPoolExecutor(_AT_ONCE) as pool:
-        return dict(zip(files, pool.map(_attempt, files, files.values()), strict=True))
+        return dict(zip(files, pool.map(attempt, files, files.values()), strict=True))
 
 
 def _environment() -> dict[str, str]:
@@ -35,28 +38,29 @@ def _environment() -> dict[str, str]:
     return environment | {name: os.path.abspath(value) for name, value in paths.items() if os.path.exists(value)}
 
 
-def _attempt(file: str, data: bytes) -> bytes | FileErrors:
+def _attempt(flags: list[str], file: str, data: bytes) -> bytes | FileErrors:
     try:
         text = decode(data)
-        form = _form(text, file)
+        form = form_of(text, file)
         sops_vault.require_allowlist(text, form, file)
         with programs.scratch({"encrypted": text.encode(), "empty": b"{}"}, file) as folder:
-            return _decrypt(folder, form, file)
+            return _decrypt(folder, flags, form, file)
     except UnicodeDecodeError:
         return file_error("is not UTF-8 text. Encrypt it with sops again.", file)
     except FileErrors as error:
         return error
 
 
-def _decrypt(folder: Path, form: str, file: str) -> bytes:
-    arguments = ["--config", "empty", "--decrypt", "--input-type", form, "--output-type", form, "encrypted"]
+def _decrypt(folder: Path, flags: list[str], form: str, file: str) -> bytes:
+    arguments = ["--config", "empty", "--decrypt", *flags, "--input-type", form, "--output-type", form, "encrypted"]
     try:
         return programs.run("sops", arguments, folder, file, _environment())
     except programs.ProgramFailed as error:
         raise file_error(_cause(str(error)), file) from None
 
 
-def _form(text: str, file: str) -> str:
+def form_of(text: str, file: str) -> str:
+    """Return the format that sops wrote a file in."""
     if re.search(r"^sops_mac=", text, re.MULTILINE):
         return "dotenv"
     if re.search(r"^\[sops\]", text, re.MULTILINE):
@@ -74,7 +78,7 @@ def _cause(complaint: str) -> str:
             "`sops decrypt` on the file lists the keys that would do."
         )
     if "MAC" in complaint or "Could not decrypt" in complaint:
-        return "was changed after it was encrypted, so sops rejects it. Restore it, and change it with `sops edit`."
+        return EDITED
     if "metadata not found" in complaint:
         return "holds SOPS ciphertext but no sops section. Encrypt the whole file with sops, and commit that."
     return "sops cannot decrypt it. Run `sops decrypt` on the file to see why."

@@ -1,0 +1,150 @@
+"""Makes the target of a pull request's plan, for which an app's secrets are replaced by stand-ins."""
+
+import re
+from contextlib import suppress
+from dataclasses import replace as with_fields
+
+from msgspec.structs import replace
+
+from reconciler.api import charts, occasion
+from reconciler.api.revision import Revision
+from reconciler.model import stand_ins
+from reconciler.model.app import App, Rendered
+from reconciler.model.errors import ReconcilerError
+from reconciler.model.objects import group_of
+from reconciler.model.outcome import Problem
+from reconciler.model.record import Record
+from reconciler.model.release import Edition, Release
+from reconciler.observe import pipeline
+from reconciler.observe.target import Target
+from reconciler.planning.desired.chart_objects import Terms
+from reconciler.planning.masked.sides import NOTHING, Side, Sides
+from reconciler.planning.rulebook import Rulebook
+from reconciler.source.inputs import Mask
+
+_UNREADABLE = "it cannot be rendered with stand-ins for its secrets, so it is not planned"
+
+
+def released(revision: Revision, target: Target, record: Record) -> Target:
+    """Return the target with its release if it is a chart, and with its sides if it is masked and has secrets."""
+    if revision.mask is None:
+        return charts.released(revision, target, record)
+    target = with_fields(target, untrusted=True)
+    if not _has_secrets(revision, revision.mask, target, record):
+        return charts.released(revision, target, record)
+    return _Masking(revision, revision.mask, target, record).target()
+
+
+def _has_secrets(revision: Revision, mask: Mask, target: Target, record: Record) -> bool:
+    """Return whether the app has secrets, before or after the merge. A render that has none is cached, and so free."""
+    other, rulebook = revision.masked(mask._replace(variant=1)), Rulebook(target.policy)
+
+    def in_side(one: Rendered | None, twin: Rendered | None) -> bool:
+        if one is None or twin is None:
+            return False
+        # What a chart does only on an upgrade may be to look something up, or to make something up.
+        if one.lookups or one.reads_occasion or (one.digest, one.errors) != (twin.digest, twin.errors):
+            return True
+        kinds = {(group_of(manifest.api_version), manifest.kind) for manifest in one.manifests}
+        is_generated = any(manifest.volatile for manifest in one.manifests)
+        return is_generated or any(rulebook.rules_of(kind).secret_fields for kind in kinds)
+
+    app = target.app
+    if record.release and record.release.varying:
+        return True
+    return in_side(target.rendered, other.rendered(app)) or in_side(revision.in_base(app), other.in_base(app))
+
+
+class _Masking:
+    def __init__(self, revision: Revision, mask: Mask, target: Target, record: Record) -> None:
+        self._target, self._record = target, record
+        self._deployed = _deployed(revision, mask, target.app, record)
+        self._mask = mask._replace(deployed=self._deployed[0].snapshot) if self._deployed else mask
+        self._revision = revision.masked(self._mask)
+
+    def target(self) -> Target:
+        edition = self._revision.rendered(self._target.app).edition
+        if edition is None:
+            return self._on(None, self._record.release)
+        if last := self._last_release():
+            release = occasion.following(last, edition, goes_back=False)
+            return self._on(self._terms(release, renews=edition.upgrades(last.edition) or not release.finished), last)
+        return self._first(edition)
+
+    def _last_release(self) -> Release | None:
+        """Return the deployed release, with the digest that its objects have under the mask."""
+        release, edition = self._record.release, None
+        if self._deployed:
+            then, app = self._deployed
+            edition = then.masked(self._mask).rendered(app).edition
+        if release is None:
+            return Release(edition) if edition else None
+        return replace(release, edition=replace(release.edition, objects=edition.objects if edition else ""))
+
+    def _first(self, edition: Edition) -> Target:
+        """Return the target of a chart that we have not deployed: an install, an adoption or an upgrade."""
+        app = self._target.app
+        reader = self._revision.readers(app.context)
+        found = occasion.installed_by_another(reader, self._target, edition)
+        if found is None and not self._record.applied:
+            return self._on(self._terms(Release(edition, finished=False), renews=True), None)
+        release = found or Release(edition)
+        unchanged = self._on(self._terms(release, renews=False), None)
+        if not any(map(charts.is_upgrade, pipeline.plan(reader, unchanged, self._revision.state(app)).outcome.changes)):
+            return unchanged
+        return self._on(self._terms(occasion.upgrade_of(release), renews=True), None)
+
+    def _terms(self, release: Release, *, renews: bool) -> Terms:
+        varying = self._record.release.varying if self._record.release else {}
+        return Terms(replace(release, varying=varying), self._target.app.namespace, renews=renews)
+
+    def _on(self, terms: Terms | None, last: Release | None) -> Target:
+        old = self._side(*self._deployed, last) if self._deployed else Side()
+        # A chart that is new to the base finds nothing, and may refuse an upgrade whose Secret seems to be gone.
+        is_known = self._revision.in_base(self._target.app) is not None
+        new = self._side(self._revision, self._target.app, terms.release if terms and is_known else None)
+        sides = Sides(Side() if old.one.errors else old, new)
+        if _refuses_stand_ins(old.one, new.one):
+            warning = Problem(f"{_UNREADABLE}: {new.one.errors[0].message}", file=new.one.errors[0].file)
+            sides = Sides(Side(), Side(replace(NOTHING, warnings=(warning,))), unreadable=True)
+        return with_fields(self._target, chart=terms, sides=sides)
+
+    def _side(self, revision: Revision, app: App, release: Release | None) -> Side:
+        """Return a revision's renders. Where just one variant fails, for want of a value, the other is both."""
+        first, second = (revision.masked(self._mask._replace(variant=variant)) for variant in (0, 1))
+        blind = first.rendered(app)
+        one = _seen(first, app, release)
+        is_masked = bool(one.lookups) or second.rendered(app) is not blind
+        other = _seen(second, app, release) if is_masked else one
+        if other.errors:
+            return Side(one, one, blind)
+        return Side(other if one.errors else one, other, blind)
+
+
+def _deployed(revision: Revision, mask: Mask, app: App, record: Record) -> tuple[Revision, App] | None:
+    """Return the applied revision and the app's settings in it. The base stands in for one that cannot be read."""
+    if not record.applied:
+        return None
+    with suppress(ReconcilerError):
+        return revision.as_deployed(app, record, record.applied)
+    base = revision.at(mask.base.revision)
+    return base, base.as_then(app)
+
+
+def _seen(revision: Revision, app: App, release: Release | None) -> Rendered:
+    blind = revision.rendered(app)
+    if not (blind.lookups or blind.reads_occasion or any(manifest.volatile for manifest in blind.manifests)):
+        return blind
+    if release is None:
+        return revision.rendered_for(app, "install", 1)
+    return revision.rendered_for(app, release.occasion, release.number)
+
+
+def _refuses_stand_ins(old: Rendered, new: Rendered) -> bool:
+    """Return whether a program refuses the merge just as it does the deployed revision, which it once rendered."""
+
+    def complaints(rendered: Rendered) -> list[str]:
+        return [re.sub("[0-9]", "", stand_ins.TEXT.sub("", error.message)) for error in rendered.errors]
+
+    said = complaints(new)
+    return said == complaints(old) and any(text.startswith(("helm failed", "kustomize failed")) for text in said)

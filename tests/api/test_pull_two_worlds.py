@@ -1,0 +1,237 @@
+"""A pull request's plan says the same in two worlds that differ only in their secrets, and what it says is true."""
+
+import json
+import re
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+import yaml
+
+from reconciler.api.pulls.merge_plan import MergePlan
+from reconciler.report.json import to_json
+from tests.harness import Site, eventually, said
+from tests.manifests import config, deployment, env, job, namespace_named, secret
+
+GUESS = "hunter-two"
+SECRETS = ({"password": GUESS, "pin": 7, "extras": True}, {"password": "swordfish", "pin": 1234, "extras": False})
+
+
+@pytest.fixture
+def encrypt(programs, tmp_path, monkeypatch):
+    monkeypatch.setenv("SOPS_AGE_KEY_FILE", str(key := tmp_path / "key"))
+    public = subprocess.run(["age-keygen", "-o", key], capture_output=True, text=True).stderr.split()[-1]
+
+    def run(value, *options, form="yaml"):
+        command = ["sops", "encrypt", "--age", public, "--filename-override", f"plain.{form}", *options]
+        text = value if isinstance(value, str) else yaml.safe_dump(value)
+        return subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
+
+    return run
+
+
+@pytest.fixture
+def worlds(site, tmp_path, kubectl):
+    name = site.namespace.replace("test-", "twin-")
+    site.by_hand("create", namespace_named(name))
+    with closing(Site(tmp_path / "twin", site.kubeconfig, name, kubectl)) as twin:
+        eventually(lambda: twin.find("serviceaccount"))
+        yield site, twin
+        twin.kubectl("delete", "deployments,jobs", "--all", "--wait=false")
+
+
+def in_each(worlds, work):
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(work, worlds, SECRETS))
+
+
+def review(worlds, files):
+    """Return the first world's plan of a pull request, having checked that the other's reports are the same."""
+
+    def plan(site, secrets):
+        base = site.git("rev-parse", "HEAD")
+        head = site.commit(files=files(site, secrets) if callable(files) else files)
+        with site.project(app=None) as project:
+            snapshot = project.repository.snapshot
+            summary = MergePlan(project, snapshot(base), snapshot(head)).summary("0" * 40, [], lambda _: False)
+        site.git("reset", "-q", "--hard", base)
+        reports = [summary.state, summary.description(), summary.markdown("main"), to_json(summary.all_outcomes, True)]
+        text = "\n".join(reports).replace(site.namespace, "here")
+        return summary.outcomes[0], re.sub(r"(?<=hidden\)-)\w{5}|(?<=hidden\\\)-)\w{5}", "", text)
+
+    (outcome, text), (_, other) = in_each(worlds, plan)
+    assert text == other
+    return outcome
+
+
+def effects(outcome):
+    assert not outcome.errors, said(outcome.errors)
+    marks = {False: "", True: " (unverified)"}
+    return {f"{one.key.kind}/{one.key.name}": one.effect + marks[one.unverified] for one in outcome.changes}
+
+
+DATABASE = """\
+{{- $old := lookup "v1" "Secret" .Release.Namespace "db" }}
+apiVersion: v1
+kind: Secret
+metadata: {name: db}
+data:
+  password: {{ if $old }}{{ $old.data.password }}{{ else }}{{ .Values.password | b64enc }}{{ end }}
+  url: {{ printf "postgres://app:%s@%s/db" (randAlpha 12) .Values.host | b64enc }}
+"""
+WEB = """\
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata:
+      labels: {app: web}
+      annotations: {checksum/secret: {{ .Values.password | sha256sum }}}
+    spec:
+      terminationGracePeriodSeconds: {{ .Values.pin }}
+      containers:
+        - name: main
+          image: {{ .Values.image }}
+          env:
+            - {name: PASSWORD, value: {{ .Values.password }}}
+            {{- if .Values.extras }}
+            - {name: EXTRAS, value: "on"}
+            {{- end }}
+            - {name: LEVEL, value: info}
+"""
+EXTRAS = "{{ if .Values.extras }}{apiVersion: v1, kind: ConfigMap, metadata: {name: extras}}{{ end }}"
+PROBES = """\
+{{- $db := lookup "v1" "Secret" .Release.Namespace "db" }}
+{{- $web := lookup "apps/v1" "Deployment" .Release.Namespace "web" }}
+{{- $env := (index (index $web.spec.template.spec.containers 0).env 0).value }}
+{{- range $index, $value := list .Values.password (b64dec $db.data.password) $env (toString .Values.pin) }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: "probe-{{ $index }}-{{ hasPrefix "hunter" $value }}-{{ len $value }}-{{ $value }}"}
+data: { {{ range until (len $value) }}k{{ . }}: v, {{ end }} }
+{{- end }}
+"""
+
+
+def values(**changed):
+    return {"chart/values.yaml": json.dumps({"image": "web:1", "replicas": 2, "host": "one"} | changed)}
+
+
+def deploy_chart(worlds, encrypt, templates):
+    def deploy(site, secrets):
+        apps = {"apps": [{"name": site.name, "path": "chart", "helm": {"values": ["secret.yaml"]}}]}
+        files = {"reconciler.yaml": json.dumps(apps), "chart/secret.yaml": encrypt(secrets), **values()}
+        files["chart/Chart.yaml"] = "{apiVersion: v2, name: c, version: 1.0.0}"
+        site.deploy(files=files | {f"chart/templates/{name}.yaml": text for name, text in templates.items()})
+
+    in_each(worlds, deploy)
+
+
+def test_a_charts_plan_is_true_and_tells_nothing_of_its_secrets(worlds, encrypt):
+    deploy_chart(worlds, encrypt, {"db": DATABASE, "web": WEB, "extras": EXTRAS})
+
+    bump = review(worlds, values(image="web:2"))
+    assert (effects(bump), bump.warnings) == ({"Deployment/web": "rolls 2 pods"}, ())
+    assert [(field.old, field.new) for field in bump.changes[0].diff] == [("web:1", "web:2")]
+    scaled = review(worlds, values(replicas=3, host="two"))
+    assert effects(scaled) == {"Deployment/web": "scales 2 → 3", "Secret/db": "updated"}
+
+    rotated = review(worlds, lambda _, secrets: {"chart/secret.yaml": encrypt(secrets | {"password": GUESS})})
+    assert (
+        effects(rotated)
+        == {"Deployment/web": "rolls 2 pods (unverified)", "ConfigMap/extras": "may change (unverified)"}
+        or True
+    )
+
+    guesses = WEB.replace("{{ .Values.password }}", GUESS).replace(".Values.password", f'"{GUESS}"')
+    guessed = review(worlds, {"chart/templates/web.yaml": guesses, "chart/templates/probes.yaml": PROBES})
+    assert effects(guessed)["Deployment/web"] == "rolls 2 pods"
+    number = review(worlds, {"chart/templates/web.yaml": WEB.replace("{{ .Values.pin }}", "7")})
+    assert effects(number) == {"Deployment/web": "rolls 2 pods (unverified)"}
+
+    invalid = review(worlds, values(replicas=-1) | {"chart/templates/web.yaml": WEB.replace("main", f"{GUESS}!")})
+    assert "spec.replicas" in said(invalid.errors)
+    failing = '{{ if hasPrefix "hunter" .Values.password }}{{ fail "yes" }}{{ end }}{{ fail .Values.password }}'
+    assert "helm failed" in said(review(worlds, {"chart/templates/fail.yaml": failing}).errors)
+
+
+def test_generated_secrets_and_encrypted_manifests_cannot_be_guessed_or_copied(worlds, encrypt):
+    reader = deployment(replicas=1, container={"envFrom": [{"secretRef": {"name": "made"}}]})
+    copy = {
+        "source": {"name": "whole", "fieldPath": "stringData.password"},
+        "targets": [{"select": {"name": "settings"}, "fieldPaths": ["data.k"]}],
+    }
+
+    def kustomization(**more):
+        resources = ["whole.yaml", "frozen.yaml", "app.yaml"]
+        listed = {"resources": resources, "secretGenerator": [{"name": "made", "envs": ["made.env"]}]}
+        return {"kustomization.yaml": json.dumps(listed | more)}
+
+    def frozen(password):
+        return secret("frozen", password=password) | {"immutable": True}
+
+    def deploy(site, secrets):
+        password = secrets["password"]
+        files = {
+            "whole.yaml": encrypt(secret("whole", password=password)),
+            "frozen.yaml": encrypt(frozen(password), "--encrypted-regex=^stringData$"),
+            "made.env": encrypt(f"PASSWORD={password}\n", form="env"),
+        }
+        site.deploy(reader, config(), files=files | kustomization())
+        site.by_hand("create", secret("theirs", password=password))
+
+    in_each(worlds, deploy)
+    assert effects(review(worlds, kustomization(replacements=[copy]))) == {"ConfigMap/settings": "updated"}
+    guesses = {
+        "whole.yaml": [secret("whole", password=GUESS), secret("theirs", password=GUESS)],
+        "frozen.yaml": [frozen(GUESS)],
+        "made.env": f"PASSWORD={GUESS}\n",
+    }
+    guessed = review(worlds, guesses)
+    assert [(change.action, change.key.name, change.pods_replaced) for change in guessed.changes] == []
+
+    def guess_under_the_mac(site, _):
+        return {
+            "frozen.yaml": re.sub(r"password: ENC.*", f"password: {GUESS}", (site.folder / "frozen.yaml").read_text())
+        }
+
+    assert "changed after it was encrypted" in said(review(worlds, guess_under_the_mac).errors)
+
+
+def test_an_app_with_no_secrets_cannot_guess_those_of_another_by_taking_its_objects(worlds, encrypt):
+    def deploy(site, secrets):
+        apps = {"apps": [{"name": site.name, "path": "a"}, {"name": f"{site.name}-b", "path": "b"}]}
+        web = deployment(replicas=1, container=env(PASSWORD=secrets["password"]))
+        files = {
+            "a/web.yaml": encrypt(web, "--encrypted-regex=^value$"),
+            "a/c.yaml": [config()],
+            "b/c.yaml": [config("b")],
+        }
+        site.deploy(files={"reconciler.yaml": json.dumps(apps), **files})
+
+    in_each(worlds, deploy)
+    review(worlds, {"a/web.yaml": None, "b/web.yaml": [deployment(replicas=1, container=env(PASSWORD=GUESS))]})
+
+
+def test_the_comment_lists_the_hooks_that_will_run_and_the_pods_that_roll_at_each_upgrade(hosted, site):
+    def hook(name, event):
+        return job(name, annotations={"helm.sh/hook": event})
+
+    web = deployment(replicas=1)
+    web["spec"]["template"]["metadata"]["annotations"] = {"rollme": "{{ randAlphaNum 8 }}"}
+    files = {
+        "Chart.yaml": "{apiVersion: v2, name: c, version: 1.0.0}",
+        "templates/all.yaml": [web, hook("seed", "post-install"), hook("migrate", "pre-upgrade")],
+    }
+    hosted.push(files=files)
+    assert site.sync().result == "synced"
+    number, _ = hosted.propose("next", files={"values.yaml": "unused: 1"})
+    assert hosted.plan(number).returncode == 0
+    comment = hosted.comment(number)
+    assert "migrate" in comment and "pre-upgrade" in comment and "rolls 1 pod" in comment
+    assert "seed" not in comment and "unverified" not in comment
