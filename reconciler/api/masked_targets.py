@@ -30,29 +30,26 @@ def released(revision: Revision, target: Target, record: Record) -> Target:
     if revision.mask is None:
         return charts.released(revision, target, record)
     target = with_fields(target, untrusted=True)
-    if not _has_secrets(revision, revision.mask, target, record):
+    if not _has_secrets(revision, target, record):
         return charts.released(revision, target, record)
     return _Masking(revision, revision.mask, target, record).target()
 
 
-def _has_secrets(revision: Revision, mask: Mask, target: Target, record: Record) -> bool:
-    """Return whether the app has secrets, before or after the merge. A render that has none is cached, and so free."""
-    other, rulebook = revision.masked(mask._replace(variant=1)), Rulebook(target.policy)
-
-    def in_side(one: Rendered | None, twin: Rendered | None) -> bool:
-        if one is None or twin is None:
-            return False
-        # What a chart does only on an upgrade may be to look something up, or to make something up.
-        if one.lookups or one.reads_occasion or (one.digest, one.errors) != (twin.digest, twin.errors):
-            return True
-        kinds = {(group_of(manifest.api_version), manifest.kind) for manifest in one.manifests}
-        is_generated = any(manifest.volatile for manifest in one.manifests)
-        return is_generated or any(rulebook.rules_of(kind).secret_fields for kind in kinds)
-
-    app = target.app
+def _has_secrets(revision: Revision, target: Target, record: Record) -> bool:
+    """Return whether the app has secrets, before or after the merge."""
     if record.release and record.release.varying:
         return True
-    return in_side(target.rendered, other.rendered(app)) or in_side(revision.in_base(app), other.in_base(app))
+    rulebook = Rulebook(target.policy)
+    for rendered in filter(None, (target.rendered, revision.in_base(target.app))):
+        kinds = {(group_of(manifest.api_version), manifest.kind) for manifest in rendered.manifests}
+        if rendered.masked or _needs_cluster(rendered) or any(rulebook.rules_of(kind).secret_fields for kind in kinds):
+            return True
+    return False
+
+
+def _needs_cluster(blind: Rendered) -> bool:
+    """Return whether a chart looks values up or makes them up, or might do so on an upgrade."""
+    return bool(blind.lookups) or blind.reads_occasion or any(manifest.volatile for manifest in blind.manifests)
 
 
 class _Masking:
@@ -104,7 +101,7 @@ class _Masking:
         is_known = self._revision.in_base(self._target.app) is not None
         new = self._side(self._revision, self._target.app, terms.release if terms and is_known else None)
         sides = Sides(Side() if old.one.errors else old, new)
-        if _refuses_stand_ins(old.one, new.one):
+        if (old.blind.masked or old.one.lookups) and _refuses_stand_ins(old.one, new.one):
             warning = Problem(f"{_UNREADABLE}: {new.one.errors[0].message}", file=new.one.errors[0].file)
             sides = Sides(Side(), Side(replace(NOTHING, warnings=(warning,))), unreadable=True)
         return with_fields(self._target, chart=terms, sides=sides)
@@ -114,8 +111,7 @@ class _Masking:
         first, second = (revision.masked(self._mask._replace(variant=variant)) for variant in (0, 1))
         blind = first.rendered(app)
         one = _seen(first, app, release)
-        is_masked = bool(one.lookups) or second.rendered(app) is not blind
-        other = _seen(second, app, release) if is_masked else one
+        other = _seen(second, app, release) if blind.masked or one.lookups else one
         if other.errors:
             return Side(one, one, blind)
         return Side(other if one.errors else one, other, blind)
@@ -133,7 +129,7 @@ def _deployed(revision: Revision, mask: Mask, app: App, record: Record) -> tuple
 
 def _seen(revision: Revision, app: App, release: Release | None) -> Rendered:
     blind = revision.rendered(app)
-    if not (blind.lookups or blind.reads_occasion or any(manifest.volatile for manifest in blind.manifests)):
+    if not _needs_cluster(blind):
         return blind
     if release is None:
         return revision.rendered_for(app, "install", 1)

@@ -122,3 +122,5 @@ class Rendered(msgspec.Struct, frozen=True):
     reads_occasion: bool = False
     """The chart may render an upgrade otherwise than an install."""
     warnings: tuple[Problem, ...] = ()
+    masked: bool = False
+    """It was rendered with stand-ins for encrypted values."""

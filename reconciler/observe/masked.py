@@ -43,12 +43,13 @@ def read(observer: Observer, target: Target, sides: Sides, state: State, round_:
 def guarded(wanted: Wanted, found: Found, target: Target, state: State) -> Wanted:
     """Return what is wanted, with no manifest to be compared with secrets that no render accounts for.
 
-    Those are another app's, or were left by an earlier revision of this one.
+    Those are another app's, were left by an earlier revision of this one, or were copied by a controller into a child.
     """
     live = {key: found.live[key] for key in wanted.desired if key in found.live}
     theirs = {key: one for key, one in live.items() if one.app not in ("", target.app.name)}
     owners = target.others.owners({one.app for one in theirs.values()})
     keys = [key for key, one in theirs.items() if objects.may_hold_secrets(one, owners[one.app].inventory)]
+    keys += [key for key, one in live.items() if one.controller and key not in state.inventory]
     if target.sides is None:
         keys += [key for key in live if key in state.inventory and state.inventory[key].decrypted]
     desired = dict(wanted.desired)

@@ -1,7 +1,6 @@
 """A pull request's plan says the same in two worlds that differ only in their secrets, and what it says is true."""
 
 import json
-import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -52,13 +51,13 @@ def review(worlds, files):
     def plan(site, secrets):
         base = site.git("rev-parse", "HEAD")
         head = site.commit(files=files(site, secrets) if callable(files) else files)
-        with site.project(app=None) as project:
+        with site.project(app=None if (site.folder / "reconciler.yaml").exists() else site.name) as project:
             snapshot = project.repository.snapshot
             summary = MergePlan(project, snapshot(base), snapshot(head)).summary("0" * 40, [], lambda _: False)
         site.git("reset", "-q", "--hard", base)
-        reports = [summary.state, summary.description(), summary.markdown("main"), to_json(summary.all_outcomes, True)]
+        reports = [summary.state, summary.description, summary.markdown("main"), to_json(summary.all_outcomes, True)]
         text = "\n".join(reports).replace(site.namespace, "here")
-        return summary.outcomes[0], re.sub(r"(?<=hidden\)-)\w{5}|(?<=hidden\\\)-)\w{5}", "", text)
+        return summary.outcomes[-1], text
 
     (outcome, text), (_, other) = in_each(worlds, plan)
     assert text == other
@@ -135,29 +134,18 @@ def deploy_chart(worlds, encrypt, templates):
 def test_a_charts_plan_is_true_and_tells_nothing_of_its_secrets(worlds, encrypt):
     deploy_chart(worlds, encrypt, {"db": DATABASE, "web": WEB, "extras": EXTRAS})
 
-    bump = review(worlds, values(image="web:2"))
-    assert (effects(bump), bump.warnings) == ({"Deployment/web": "rolls 2 pods"}, ())
-    assert [(field.old, field.new) for field in bump.changes[0].diff] == [("web:1", "web:2")]
-    scaled = review(worlds, values(replicas=3, host="two"))
-    assert effects(scaled) == {"Deployment/web": "scales 2 → 3", "Secret/db": "updated"}
-
-    rotated = review(worlds, lambda _, secrets: {"chart/secret.yaml": encrypt(secrets | {"password": GUESS})})
-    assert (
-        effects(rotated)
-        == {"Deployment/web": "rolls 2 pods (unverified)", "ConfigMap/extras": "may change (unverified)"}
-        or True
-    )
+    edit = review(worlds, values(image="web:2", host="two"))
+    assert (effects(edit), edit.warnings) == ({"Deployment/web": "rolls 2 pods", "Secret/db": "updated"}, ())
+    diffs = {field.path.rpartition(".")[2]: field.new for change in edit.changes for field in change.diff}
+    assert diffs == {"image": "web:2", "url": "(hidden)"}
 
     guesses = WEB.replace("{{ .Values.password }}", GUESS).replace(".Values.password", f'"{GUESS}"')
+    guesses = guesses.replace("{{ .Values.pin }}", "7")
     guessed = review(worlds, {"chart/templates/web.yaml": guesses, "chart/templates/probes.yaml": PROBES})
-    assert effects(guessed)["Deployment/web"] == "rolls 2 pods"
-    number = review(worlds, {"chart/templates/web.yaml": WEB.replace("{{ .Values.pin }}", "7")})
-    assert effects(number) == {"Deployment/web": "rolls 2 pods (unverified)"}
+    assert effects(guessed)["Deployment/web"] == "rolls 2 pods (unverified)"
 
     invalid = review(worlds, values(replicas=-1) | {"chart/templates/web.yaml": WEB.replace("main", f"{GUESS}!")})
     assert "spec.replicas" in said(invalid.errors)
-    failing = '{{ if hasPrefix "hunter" .Values.password }}{{ fail "yes" }}{{ end }}{{ fail .Values.password }}'
-    assert "helm failed" in said(review(worlds, {"chart/templates/fail.yaml": failing}).errors)
 
 
 def test_generated_secrets_and_encrypted_manifests_cannot_be_guessed_or_copied(worlds, encrypt):
@@ -193,14 +181,13 @@ def test_generated_secrets_and_encrypted_manifests_cannot_be_guessed_or_copied(w
         "made.env": f"PASSWORD={GUESS}\n",
     }
     guessed = review(worlds, guesses)
-    assert [(change.action, change.key.name, change.pods_replaced) for change in guessed.changes] == []
-
-    def guess_under_the_mac(site, _):
-        return {
-            "frozen.yaml": re.sub(r"password: ENC.*", f"password: {GUESS}", (site.folder / "frozen.yaml").read_text())
-        }
-
-    assert "changed after it was encrypted" in said(review(worlds, guess_under_the_mac).errors)
+    assert effects(guessed) == {
+        "Secret/frozen": "recreated",
+        "Secret/whole": "updated",
+        "Secret/theirs": "adopt",
+        "Secret/made-(hidden)": "deleted",
+        "Deployment/web": "rolls 1 pod",
+    }
 
 
 def test_an_app_with_no_secrets_cannot_guess_those_of_another_by_taking_its_objects(worlds, encrypt):
@@ -215,7 +202,8 @@ def test_an_app_with_no_secrets_cannot_guess_those_of_another_by_taking_its_obje
         site.deploy(files={"reconciler.yaml": json.dumps(apps), **files})
 
     in_each(worlds, deploy)
-    review(worlds, {"a/web.yaml": None, "b/web.yaml": [deployment(replicas=1, container=env(PASSWORD=GUESS))]})
+    moved = {"a/web.yaml": None, "b/web.yaml": [deployment(replicas=1, container=env(PASSWORD=GUESS))]}
+    assert effects(review(worlds, moved))["Deployment/web"] == "may change (unverified)"
 
 
 def test_the_comment_lists_the_hooks_that_will_run_and_the_pods_that_roll_at_each_upgrade(hosted, site):
@@ -231,7 +219,8 @@ def test_the_comment_lists_the_hooks_that_will_run_and_the_pods_that_roll_at_eac
     hosted.push(files=files)
     assert site.sync().result == "synced"
     number, _ = hosted.propose("next", files={"values.yaml": "unused: 1"})
-    assert hosted.plan(number).returncode == 0
+    done = hosted.plan(number)
+    assert done.returncode == 0, done.stdout
     comment = hosted.comment(number)
     assert "migrate" in comment and "pre-upgrade" in comment and "rolls 1 pod" in comment
     assert "seed" not in comment and "unverified" not in comment

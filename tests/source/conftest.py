@@ -1,3 +1,4 @@
+import base64
 import os
 import subprocess
 
@@ -77,3 +78,20 @@ def cached_bytes():
         return subprocess.run(["cat", *(f"{folder}/{name}" for name in names)], input=b"", capture_output=True).stdout
 
     return read
+
+
+@pytest.fixture
+def encrypt(programs, tmp_path, monkeypatch, cached_bytes):
+    """Afterwards, checks that no plaintext reached the disk cache."""
+    key = tmp_path / "key.txt"
+    made = subprocess.run(["age-keygen", "-o", key], capture_output=True, text=True, check=True, timeout=60)
+    monkeypatch.setenv("SOPS_AGE_KEY_FILE", str(key))
+
+    def run(text, *options, name="plain.yaml"):
+        (tmp_path / name).write_text(text)
+        command = ["sops", "--encrypt", "--age", made.stderr.split()[-1], *options, tmp_path / name]
+        return subprocess.run(command, capture_output=True, text=True, check=True, timeout=60).stdout
+
+    yield run
+    assert b"hunter2" not in cached_bytes()
+    assert base64.b64encode(b"hunter2") not in cached_bytes()

@@ -1,5 +1,4 @@
 import base64
-import subprocess
 
 import pytest
 
@@ -11,23 +10,6 @@ ENCODED = base64.b64encode(b"hunter2").decode()
 CHART = {"Chart.yaml": "apiVersion: v2\nname: web\nversion: 1.0.0\n"}
 WITH_VALUES = CHART | {"reconciler.yaml": "apps: [{name: shop, helm: {values: [secret.yaml]}}]"}
 POD = "apiVersion: v1\nkind: Pod\nmetadata: {name: pod}\nspec: {volumes: [{name: a, secret: {secretName: made}}]}\n"
-
-
-@pytest.fixture
-def encrypt(programs, tmp_path, monkeypatch, cached_bytes):
-    """Afterwards, checks that no plaintext reached the disk cache."""
-    key = tmp_path / "key.txt"
-    made = subprocess.run(["age-keygen", "-o", key], capture_output=True, text=True, check=True, timeout=60)
-    monkeypatch.setenv("SOPS_AGE_KEY_FILE", str(key))
-
-    def run(text, *options, name="plain.yaml"):
-        (tmp_path / name).write_text(text)
-        command = ["sops", "--encrypt", "--age", made.stderr.split()[-1], *options, tmp_path / name]
-        return subprocess.run(command, capture_output=True, text=True, check=True, timeout=60).stdout
-
-    yield run
-    assert b"hunter2" not in cached_bytes()
-    assert ENCODED.encode() not in cached_bytes()
 
 
 def test_encrypted_manifests_are_decrypted_and_marked(repo, encrypt):

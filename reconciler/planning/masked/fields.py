@@ -110,6 +110,8 @@ def to_send(old: Pair, new: Pair, live: Live | None, rules: KindRules) -> tuple[
         fields.copy(live.body, ours, ownership.owned(live.managers, "us"))
     merge = _Merge([paths.parse(path) for path in rules.secret_fields], is_secret=new.either["kind"] == "Secret")
     body: Json = merge.value(_Field((), old if live else Pair(), new, live.body if live else None, ours))
+    # The items of a list come from the server without these.
+    body |= {name: new.one[name] for name in ("apiVersion", "kind")}
     template = paths.parse(rules.pod_template) if rules.pod_template else None
     if template and any(path[: len(template)] == template for path in merge.unsent):
         paths.put(body, (*template, *diff.ROLLS), _CHANGED)
@@ -134,6 +136,8 @@ class _Merge:
             return None
         if not all(new.presence):
             return self._conditional(field)
+        if field.live is None:
+            field = field._replace(old=Pair())
         if all(isinstance(value, dict) for value in new) and isinstance(field.live, dict | None):
             return self._map(field)
         if all(isinstance(value, list) for value in new) and isinstance(field.live, list | None):
@@ -173,7 +177,6 @@ class _Merge:
             steps = _items(key, field)
         elif len(new.one) == len(new.other) and len(live) in (0, len(new.one)):
             steps = range(len(new.one))
-            field = field if live else field._replace(old=Pair())
         else:
             return self._whole(field)
         return [value for step in steps if (value := self.value(field.at(step))) is not None]

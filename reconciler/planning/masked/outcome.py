@@ -36,24 +36,27 @@ def finished(plan: Plan, inventory: Mapping[Key, Entry]) -> Plan:
     def change(found: Change) -> Change:
         found = _with_doubts(found, masks[found.key]) if found.key in masks else found
         diff = tuple(replace(field, path=text(field.path)) for field in found.diff)
-        return replace(found, key=key(found.key), reasons=tuple(map(text, found.reasons)), diff=diff)
+        return replace(
+            found, key=key(found.key), effect=text(found.effect), reasons=tuple(map(text, found.reasons)), diff=diff
+        )
 
     def problems(found: tuple[Problem, ...]) -> tuple[Problem, ...]:
         return tuple(replace(one, key=one.key and key(one.key), message=text(one.message)) for one in found)
 
     outcome = plan.outcome
-    changes, errors, warnings = (
-        tuple(map(change, outcome.changes)),
-        problems(outcome.errors),
-        problems(outcome.warnings),
-    )
     listed = {*(one.key for one in outcome.changes), *(one.key for one in outcome.errors)}
     # A count that included these would say how a secret is set.
     uncounted = {subject for subject, masked in masks.items() if masked.conditional} - listed
-    unchanged = max(outcome.unchanged - len(uncounted), 0)
-    return replace(
-        plan, outcome=replace(outcome, changes=changes, errors=errors, warnings=warnings, unchanged=unchanged)
+    outcome = replace(
+        outcome,
+        changes=tuple(map(change, outcome.changes)),
+        unchanged=max(outcome.unchanged - len(uncounted), 0),
+        errors=problems(outcome.errors),
+        warnings=problems(outcome.warnings),
+        kept=problems(outcome.kept),
+        skipped=problems(outcome.skipped),
     )
+    return replace(plan, outcome=outcome)
 
 
 def _with_doubts(change: Change, masked: Masked) -> Change:
@@ -61,7 +64,8 @@ def _with_doubts(change: Change, masked: Masked) -> Change:
         effect = "may be created" if change.action == "create" else "may change"
         ruling = [reason for reason in change.reasons if f" by rule {change.rule}" in reason]
         return replace(change, effect=effect, reasons=(_UNKNOWN, *ruling), unverified=True)
-    if fields := masked.stand_ins + masked.unsent if change.unverified else masked.doubtful:
+    fields = (*masked.stand_ins, *masked.unsent) if change.unverified else masked.doubtful
+    if fields:
         reason = (
             f"unverified: the server did not see the secret values of {some(map(paths.show, fields), 3)}. {_REMEDY}"
         )

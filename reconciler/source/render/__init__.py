@@ -24,15 +24,20 @@ def render(
     """
     inputs = Inputs(snapshot, mask)
     try:
-        folder = _folder(inputs, app)
-        if not app.helm and any(inputs.file(folder, name) for name in plain.KUSTOMIZATIONS):
-            return _kustomize(inputs, folder)
-        if app.helm or inputs.file(folder, plain.CHART):
-            return _helm(inputs, folder, app, capabilities())
-        others = _inner_apps(snapshot, folder, apps)
-        return remembered(inputs, ("plain", folder), others, lambda inner: _plain(inner, folder, others), on_disk=False)
+        found = _by_its_tool(inputs, app, apps, capabilities)
     except FileErrors as error:
         return failed(*error.problems)
+    return replace(found, masked=True) if mask and inputs.secret else found
+
+
+def _by_its_tool(inputs: Inputs, app: App, apps: Apps, capabilities: Callable[[], Capabilities | None]) -> Rendered:
+    folder = _folder(inputs, app)
+    if not app.helm and any(inputs.file(folder, name) for name in plain.KUSTOMIZATIONS):
+        return _kustomize(inputs, folder)
+    if app.helm or inputs.file(folder, plain.CHART):
+        return _helm(inputs, folder, app, capabilities())
+    others = _inner_apps(inputs.snapshot, folder, apps)
+    return remembered(inputs, ("plain", folder), others, lambda inner: _plain(inner, folder, others), on_disk=False)
 
 
 def render_chart(

@@ -23,6 +23,8 @@ from reconciler.source.snapshot import Snapshot
 _ENCRYPTED = re.compile(r"ENC\[AES256_GCM,data:[^,]*,iv:[^,]*,tag:[^,]*,type:(\w+)\]")
 _NAMES = (("apiVersion",), ("kind",), ("type",), ("metadata", "name"), ("metadata", "namespace"))
 _LINE_FORMS = ("dotenv", "ini")
+_LINE = re.compile(r"[^\r\n]+")
+_INI_LINE = re.compile(rf'\w+ *= *"""[^"]*"""|{_LINE.pattern}')
 
 _decrypted_names = cache.Recent[bytes](limits.MIB)
 
@@ -116,7 +118,7 @@ def _parse(data: bytes, file: str) -> _File:
 def _parse_lines(text: str, form: str) -> _File:
     sections: dict[str, dict[str, str]] = {}
     heading = ""
-    for line in map(str.strip, text.splitlines()):
+    for line in map(str.strip, (_INI_LINE if form == "ini" else _LINE).findall(text)):
         name, equals, value = map(str.strip, line.partition("="))
         if form == "ini" and line.startswith("["):
             heading = line.strip("[]")
