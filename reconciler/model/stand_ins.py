@@ -43,7 +43,7 @@ class Masked(msgspec.Struct, frozen=True):
     doubtful: tuple[Path, ...] = ()
     """Those of which the server might say otherwise if it had the true value."""
     unsent: tuple[Path, ...] = ()
-    """Those that change, and hold the live value because no stand-in is sure to differ from it."""
+    """Those that change, and hold the live value because no stand-in would do."""
     conditional: bool = False
     """A secret decides whether the app has the object, or what it is called."""
     unknown: bool = False

@@ -45,20 +45,15 @@ CASES = {
         ({"a": "true", "b": 2}, set()),
     ),
     "an amount that the server respells": ({"a": 0.5}, {"a": 1}, {"a": "500m"}, ({"a": 1}, set())),
-    "a right guess at a text": (
-        secret(lambda text: {"a": text}),
-        {"a": "true"},
-        {"a": "true"},
-        ({"a": CHANGED}, {"a"}),
+    "a right guess where any text will do": (
+        secret(lambda text: {"args": ["-p", text]}),
+        {"args": ["-p", "true"]},
+        {"args": ["-p", "true"]},
+        ({"args": ["-p", CHANGED]}, {"args"}),
     ),
+    "a right guess at another text": (secret(lambda text: {"a": text}), {"a": "x"}, {"a": "x"}, ({"a": "x"}, {"a"})),
     "a wrong guess at a number": (({"a": 2}, {"a": 3}), {"a": 8}, {"a": 7}, ({"a": 7}, {"a"})),
-    "a guess at a value that stand-ins never bring about": ({}, {"a": "on"}, {"a": "on"}, ({"a": CHANGED}, {"a"})),
-    "a guess in a list": (
-        secret(lambda text: {"a": ["-p", text]}),
-        {"a": ["-p", "true"]},
-        {"a": ["-p", "true"]},
-        ({"a": ["-p", CHANGED]}, {"a"}),
-    ),
+    "a guess at a value that stand-ins never bring about": ({}, {"a": "off"}, {"a": "on"}, ({"a": "on"}, {"a"})),
     "a secret that is removed": (
         secret(lambda text: {"a": text, "b": 1}),
         {"b": 1},

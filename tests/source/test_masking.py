@@ -65,3 +65,10 @@ def test_mending_an_edited_file_is_no_error_and_a_missing_key_is_one(repo, encry
     assert not masked(mended, base).errors
     monkeypatch.delenv("SOPS_AGE_KEY_FILE")
     assert "no key" in masked(mended, base).errors[0].message
+
+
+def test_a_complaint_is_the_same_whatever_the_secret(repo, encrypt):
+    probe = '{{ if hasPrefix "hunter" .Values.a }}{{ fail "yes" }}{{ end }}{{ fail .Values.a }}'
+    files = WITH_VALUES | {"templates/a.yaml": probe}
+    one, other = (masked(repo.snapshot(files | {"secret.yaml": encrypt(f"a: {a}")})).errors for a in ("hunter2", "b"))
+    assert one == other and "helm failed" in one[0].message

@@ -109,7 +109,7 @@ def to_send(old: Pair, new: Pair, live: Live | None, rules: KindRules) -> tuple[
     if live and old.either:
         fields.copy(live.body, ours, ownership.owned(live.managers, "us"))
     merge = _Merge([paths.parse(path) for path in rules.secret_fields], is_secret=new.either["kind"] == "Secret")
-    body: Json = merge.value(_Field((), old if live else Pair(), new, live.body if live else None, ours))
+    body: Json = _plain(merge.value(_Field((), old if live else Pair(), new, live.body if live else None, ours)))
     # The items of a list come from the server without these.
     body |= {name: new.one[name] for name in ("apiVersion", "kind")}
     template = paths.parse(rules.pod_template) if rules.pod_template else None
@@ -159,7 +159,7 @@ class _Merge:
             return self.value(field._replace(old=old, new=new))
         if field.old.either is None and field.live is None and field.new.one is not None:
             self.stand_ins.append(field.path)
-            return _plain(new.one)
+            return new.one
         self.unsent.append(field.path)
         return field.ours
 
@@ -191,15 +191,24 @@ class _Merge:
             return new.one
         if isinstance(new.other, _MadeUp) and new.other.fate == "stays" and live is not None:
             return live
-        if (_cannot_match(field) and _LABELS.isdisjoint(field.path)) or self._is_bad_base64(field):
+        return self._secret_change(field)
+
+    def _secret_change(self, field: _Field) -> Any:
+        """Return a value by which the server sees a change, and cannot tell whether it is the live one."""
+        new, is_text = field.new, isinstance(field.new.one, str)
+        is_new_label = field.live is None and not _LABELS.isdisjoint(field.path)
+        # One text serves for every label, so that a selector still matches them.
+        if is_text and is_new_label:
+            self.stand_ins.append(field.path)
+            return _CHANGED
+        if _cannot_match(field) or self._is_bad_base64(field):
             (self.stand_ins if new.varies else self.hidden).append(field.path)
-            return _plain(new.one)
-        # One text serves for all, so that a selector still matches its labels.
-        if isinstance(new.one, str):
+            return new.one
+        if is_text and _takes_any_text(field.path):
             self.stand_ins.append(field.path)
             return _CHANGED
         self.unsent.append(field.path)
-        return live
+        return field.live
 
     def _is_bad_base64(self, field: _Field) -> bool:
         return self._is_secret and field.path[0] == "data" and not _BASE64.fullmatch(str(field.new.one))
