@@ -75,7 +75,7 @@ class _Masking:
             then, app = self._deployed
             edition = then.masked(self._mask).rendered(app).edition
         if release is None:
-            return Release(edition) if edition else None
+            return Release(edition, finished=bool(self._record.deployed)) if edition else None
         return replace(release, edition=replace(release.edition, objects=edition.objects if edition else ""))
 
     def _first(self, edition: Edition) -> Target:
@@ -83,13 +83,12 @@ class _Masking:
         app = self._target.app
         reader = self._revision.readers(app.context)
         found = occasion.installed_by_another(reader, self._target, edition)
-        if found is None and not self._record.applied:
+        if found is None:
             return self._on(self._terms(Release(edition, finished=False), renews=True), None)
-        release = found or Release(edition)
-        unchanged = self._on(self._terms(release, renews=False), None)
+        unchanged = self._on(self._terms(found, renews=False), None)
         if not any(map(charts.is_upgrade, pipeline.plan(reader, unchanged, self._revision.state(app)).outcome.changes)):
             return unchanged
-        return self._on(self._terms(occasion.upgrade_of(release), renews=True), None)
+        return self._on(self._terms(occasion.upgrade_of(found), renews=True), None)
 
     def _terms(self, release: Release, *, renews: bool) -> Terms:
         varying = self._record.release.varying if self._record.release else {}
