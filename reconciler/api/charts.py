@@ -8,10 +8,7 @@ from msgspec.structs import replace
 from reconciler.api import occasion
 from reconciler.api.revision import Revision
 from reconciler.model.app import Rendered
-from reconciler.model.outcome import Change
 from reconciler.model.record import Record
-from reconciler.model.release import Release
-from reconciler.observe import pipeline
 from reconciler.observe.target import Target
 from reconciler.planning.desired import chart_objects
 from reconciler.planning.desired.chart_objects import Terms
@@ -22,29 +19,13 @@ def released(revision: Revision, target: Target, record: Record) -> Target:
     blind, app = target.rendered, target.app
     if blind.edition is None or (blind.errors and not blind.lookups):
         return target
-    goes_back = target.operation.goes_back
-    terms = partial(Terms, namespace=app.namespace, blind=chart_objects.by_name(blind, app.namespace))
     last = record.release or (occasion.from_git(revision, app, record) if record.applied else None)
-    if last and last.edition.release == blind.edition.release:
-        release = occasion.following(last, blind.edition, goes_back=goes_back)
-        renews = blind.edition.upgrades(last.edition) or not (release.finished or goes_back)
-        return _on(revision, target, terms(release, before=record.release, renews=renews))
-    reader = revision.readers(app.context)
-    found = occasion.installed_by_another(reader, target, blind.edition)
-    if found is None:
-        return _on(revision, target, terms(Release(blind.edition, finished=goes_back), renews=True))
-    # Nothing says which edition the cluster has, so it is this one unless deploying it would change something.
-    unchanged = _on(revision, target, terms(found, adopts=not record.applied))
-    if goes_back or not any(map(is_upgrade, pipeline.plan(reader, unchanged, revision.state(app)).outcome.changes)):
-        return unchanged
-    return _on(revision, target, terms(occasion.upgrade_of(found), renews=True, adopts=not record.applied))
+    named = chart_objects.by_name(blind, app.namespace)
 
+    def on(terms: Terms) -> Target:
+        return _on(revision, target, replace(terms, blind=named))
 
-def is_upgrade(change: Change) -> bool:
-    if change.drift or change.class_ == "scale-only" or change.action == "delete":
-        return False
-    edits = (field for field in change.diff if not field.manager.startswith("kubectl"))
-    return change.action == "create" or any(not field.path.startswith("metadata") for field in edits)
+    return occasion.decided(revision, target, record, blind.edition, last, on)
 
 
 def _on(revision: Revision, target: Target, terms: Terms) -> Target:

@@ -14,8 +14,7 @@ from reconciler.model.errors import ReconcilerError
 from reconciler.model.objects import group_of
 from reconciler.model.outcome import Problem
 from reconciler.model.record import Record
-from reconciler.model.release import Edition, Release
-from reconciler.observe import pipeline
+from reconciler.model.release import Release
 from reconciler.observe.target import Target
 from reconciler.planning.desired.chart_objects import Terms
 from reconciler.planning.masked.sides import NOTHING, Side, Sides
@@ -63,10 +62,14 @@ class _Masking:
         edition = self._revision.rendered(self._target.app).edition
         if edition is None:
             return self._on(None, self._record.release)
-        if last := self._last_release():
-            release = occasion.following(last, edition, goes_back=False)
-            return self._on(self._terms(release, renews=edition.upgrades(last.edition) or not release.finished), last)
-        return self._first(edition)
+        last = self._last_release()
+        varying = self._record.release.varying if self._record.release else {}
+
+        def on(terms: Terms) -> Target:
+            release = replace(terms.release, varying=varying)
+            return self._on(Terms(release, terms.namespace, renews=terms.renews), last)
+
+        return occasion.decided(self._revision, self._target, self._record, edition, last, on)
 
     def _last_release(self) -> Release | None:
         """Return the deployed release, with the digest that its objects have under the mask."""
@@ -77,22 +80,6 @@ class _Masking:
         if release is None:
             return Release(edition, finished=bool(self._record.deployed)) if edition else None
         return replace(release, edition=replace(release.edition, objects=edition.objects if edition else ""))
-
-    def _first(self, edition: Edition) -> Target:
-        """Return the target of a chart that we have not deployed: an install, an adoption or an upgrade."""
-        app = self._target.app
-        reader = self._revision.readers(app.context)
-        found = occasion.installed_by_another(reader, self._target, edition)
-        if found is None:
-            return self._on(self._terms(Release(edition, finished=False), renews=True), None)
-        unchanged = self._on(self._terms(found, renews=False), None)
-        if not any(map(charts.is_upgrade, pipeline.plan(reader, unchanged, self._revision.state(app)).outcome.changes)):
-            return unchanged
-        return self._on(self._terms(occasion.upgrade_of(found), renews=True), None)
-
-    def _terms(self, release: Release, *, renews: bool) -> Terms:
-        varying = self._record.release.varying if self._record.release else {}
-        return Terms(replace(release, varying=varying), self._target.app.namespace, renews=renews)
 
     def _on(self, terms: Terms | None, last: Release | None) -> Target:
         old = self._side(*self._deployed, last) if self._deployed else Side()

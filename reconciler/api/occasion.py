@@ -1,5 +1,6 @@
 """Decides whether deploying a chart installs it, upgrades it or neither."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
@@ -15,16 +16,50 @@ from reconciler.model import paths
 from reconciler.model.app import App, Chart
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.objects import Key, Live
+from reconciler.model.outcome import Change
 from reconciler.model.record import Record
 from reconciler.model.release import Edition, Release
-from reconciler.observe import live
+from reconciler.observe import live, pipeline
 from reconciler.observe.observer import Observer
 from reconciler.observe.target import Target
+from reconciler.planning.desired.chart_objects import Terms
 from reconciler.planning.desired.resolve import resolve
 from reconciler.planning.rulebook import Rulebook
 
 
-def following(last: Release, edition: Edition, *, goes_back: bool) -> Release:
+def decided(
+    revision: Revision,
+    target: Target,
+    record: Record,
+    edition: Edition,
+    last: Release | None,
+    on: Callable[[Terms], Target],
+) -> Target:
+    """Return the target that `on` makes of the right terms. `last` is the release that we deployed, if any."""
+    app, goes_back = target.app, target.operation.goes_back
+    if last and last.edition.release == edition.release:
+        release = _following(last, edition, goes_back=goes_back)
+        renews = edition.upgrades(last.edition) or not (release.finished or goes_back)
+        return on(Terms(release, app.namespace, record.release, renews=renews))
+    reader = revision.readers(app.context)
+    found = _installed_by_another(reader, target, edition)
+    if found is None:
+        return on(Terms(Release(edition, finished=goes_back), app.namespace, renews=True))
+    # Nothing says which edition the cluster has, so it is this one unless deploying it would change something.
+    unchanged = on(Terms(found, app.namespace, adopts=not record.applied))
+    if goes_back or not any(map(_is_upgrade, pipeline.plan(reader, unchanged, revision.state(app)).outcome.changes)):
+        return unchanged
+    return on(Terms(_upgrade_of(found), app.namespace, renews=True, adopts=not record.applied))
+
+
+def _is_upgrade(change: Change) -> bool:
+    if change.drift or change.class_ == "scale-only" or change.action == "delete":
+        return False
+    edits = (field for field in change.diff if not field.manager.startswith("kubectl"))
+    return change.action == "create" or any(not field.path.startswith("metadata") for field in edits)
+
+
+def _following(last: Release, edition: Edition, *, goes_back: bool) -> Release:
     """Return the release that deploying this edition makes. An install stays one until it has finished."""
     if not edition.upgrades(last.edition):
         return replace(last, edition=edition)
@@ -32,10 +67,10 @@ def following(last: Release, edition: Edition, *, goes_back: bool) -> Release:
         return replace(last, edition=edition, finished=True)
     if last.occasion == "install" and not last.finished:
         return replace(last, edition=edition)
-    return upgrade_of(replace(last, edition=edition))
+    return _upgrade_of(replace(last, edition=edition))
 
 
-def upgrade_of(last: Release) -> Release:
+def _upgrade_of(last: Release) -> Release:
     return Release(last.edition, "upgrade", last.number + 1, finished=False)
 
 
@@ -48,7 +83,7 @@ def from_git(revision: Revision, app: App, record: Record) -> Release | None:
     return None
 
 
-def installed_by_another(reader: Reader, target: Target, edition: Edition) -> Release | None:
+def _installed_by_another(reader: Reader, target: Target, edition: Edition) -> Release | None:
     """Return the release that the cluster has of a chart that we have not deployed, if it has one."""
     app = target.app
     release = (app.helm or Chart()).release or app.name
