@@ -11,12 +11,13 @@ from reconciler.cluster.client import Query, concurrently
 from reconciler.cluster.reader import Reader
 from reconciler.cluster.resources import SECRETS
 from reconciler.cluster.transport import ApiError
-from reconciler.kube.kinds import CLAIM, DEFINITION, NAMESPACE
+from reconciler.kube.kinds import CLAIM, DEFINITION, JOB, NAMESPACE
 from reconciler.model import paths
 from reconciler.model.app import App, Chart
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.objects import Key, Live
 from reconciler.model.outcome import Change
+from reconciler.model.plan import Plan
 from reconciler.model.record import Record
 from reconciler.model.release import Edition, Release
 from reconciler.observe import live, pipeline
@@ -46,10 +47,24 @@ def decided(
     if found is None:
         return on(Terms(Release(edition, finished=goes_back), app.namespace, renews=True))
     # Nothing says which edition the cluster has, so it is this one unless deploying it would change something.
-    unchanged = on(Terms(found, app.namespace, adopts=not record.applied))
-    if goes_back or not any(map(_is_upgrade, pipeline.plan(reader, unchanged, revision.state(app)).outcome.changes)):
+    terms = Terms(found, app.namespace, adopts=not record.applied)
+    unchanged = on(terms)
+    if goes_back:
         return unchanged
+    plan = pipeline.plan(reader, unchanged, revision.state(app))
+    spent = {change.key for change in plan.outcome.changes if _may_have_run(change, plan, target)}
+    if not any(_is_upgrade(change) for change in plan.outcome.changes if change.key not in spent):
+        return on(replace(terms, spent=set(map(terms.name_of, spent)))) if spent else unchanged
     return on(Terms(_upgrade_of(found), app.namespace, renews=True, adopts=not record.applied))
+
+
+def _may_have_run(change: Change, plan: Plan, target: Target) -> bool:
+    """Return whether a missing Job may have been removed by its TTL, or have run under another revision's name."""
+    if change.action != "create" or change.key.group_kind != JOB:
+        return False
+    manifest = plan.desired[change.key].manifest
+    is_numbered = target.rendered.reads_occasion and change.key.name.endswith("-1")
+    return is_numbered or paths.get(manifest.body(), "spec.ttlSecondsAfterFinished") is not None
 
 
 def _is_upgrade(change: Change) -> bool:

@@ -29,6 +29,19 @@ def families(blocks: Collection[str]) -> list[set[str]]:
     return found
 
 
+def names_in(block: str) -> set[str]:
+    """Return the names and addresses that a certificate is good for. An authority's own does not count."""
+    try:
+        certificate = x509.load_pem_x509_certificate(block.encode())
+    except ValueError:
+        return set()
+    extensions = [extension.value for extension in certificate.extensions]
+    if any(isinstance(one, x509.BasicConstraints) and one.ca for one in extensions):
+        return set()
+    listed = {str(name.value) for one in extensions if isinstance(one, x509.SubjectAlternativeName) for name in one}
+    return listed or {str(name.value) for name in certificate.subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)}
+
+
 def _has_signed(issuer: x509.Certificate, certificate: x509.Certificate) -> bool:
     try:
         certificate.verify_directly_issued_by(issuer)

@@ -13,7 +13,7 @@ from reconciler.model.paths import Path
 
 Encoding = Literal["base64", "sha256", "sha1"]
 BLANK = "xxxxx"
-PEM = re.compile(r"(-----BEGIN [A-Z ]+-----[^-]+-----END [A-Z ]+-----)")
+PEM = re.compile(r"-----BEGIN [A-Z ]+-----[^-]+-----END [A-Z ]+-----")
 
 
 class Piece(msgspec.Struct, frozen=True, tag=True):

@@ -124,11 +124,17 @@ def test_install_no_change_upgrades_and_adoption_do_what_helm_does(site, twin):
         assert upgraded == observed(site, ours, lambda: site.deploy(files=last))
 
 
-def test_adopting_a_release_with_other_values_is_an_upgrade(site):
-    parts = config(level="{{ .Values.level }}"), hook("seed", "post-install"), hook("backup", "pre-upgrade")
-    site.commit(files=chart(*parts, level="info"))
+@pytest.mark.parametrize(("host", "jobs"), [("a", []), ("b", ["backup", "once"])])
+def test_adoption_is_an_upgrade_only_if_git_differs_from_the_release(site, host, jobs):
+    db = secret("db", password="{{ $password }}", url="db://app:{{ $password }}@{{ .Values.host }}")
+    parts = LOOKED_UP, db, hook("seed", "post-install"), hook("backup", "pre-upgrade")
+    parts += (job("once", ttlSecondsAfterFinished=0),)
+    site.commit(files=chart(*parts, host="a"))
     with_helm(site)
+    eventually(lambda: site.get("job/once") is None)
+    password = stored(site)["password"]
     with jobs_run(site) as ran:
         ran()
-        site.deploy(files=chart(*parts, level="debug"))
-        assert ran() == ["backup"]
+        site.deploy(files=chart(*parts, host=host))
+        site.assert_settled()
+        assert (ran(), stored(site)["url"]) == (jobs, f"db://app:{password}@{host}")

@@ -1,5 +1,6 @@
 """What a chart makes up stays as it is, or changes when Helm's would."""
 
+import bcrypt
 import pytest
 from cryptography import x509
 from msgspec.structs import replace
@@ -139,3 +140,49 @@ def test_a_release_under_another_name_is_installed_anew(site):
     for release in ("first", "second"):
         site.deploy(files=files | {"reconciler.yaml": f"apps: [{{name: {site.name}, helm: {{release: {release}}}}}]"})
         assert site.get(f"cm/{release}")["data"] == {"install": "true"}
+
+
+def test_a_hash_follows_its_password_and_a_date_in_a_secret_the_upgrade(site):
+    def files(*more, **values):
+        hashes = secret(
+            "auth", given='{{ htpasswd "u" .Values.given }}', at='{{ now.Format "2006-01-02T15:04:05.000" }}'
+        )
+        return chart(PASSWORD, DB, hashes, *more, **values)
+
+    site.deploy(files=files(given="first"))
+    before = stored(site, "auth")
+    site.assert_settled()
+    made = secret("made", hash="{{ bcrypt $password }}")
+    site.deploy(files=files(made, given="second"))
+    after, of_generated = stored(site, "auth"), stored(site, "made")["hash"]
+    assert bcrypt.checkpw(b"second", after["given"].removeprefix("u:").encode()) and after["at"] != before["at"]
+    assert bcrypt.checkpw(stored(site)["password"].encode(), of_generated.encode())
+    assert {change.key.name for change in site.propose(files=files(made, given="third")).changes} == {"auth"}
+
+
+def test_a_certificate_that_lacks_a_new_name_is_held(site):
+    start = '{{- $made := genSelfSignedCert "web" nil (list .Values.host) 9 }}\n'
+    data = {"crt": "{{ $made.Cert | b64enc }}", "key": "{{ $made.Key | b64enc }}"}
+    parts = start, {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "tls"}, "data": data}
+    site.deploy(files=chart(*parts, host="a.example.com"))
+    assert site.propose(files=chart(*parts, host="a.example.com", other=1)).changes == ()
+    held = only(site.propose(files=chart(*parts, host="b.example.com")))
+    assert (held.rule, [field.path for field in held.diff]) == ("new-secret", ["data.crt", "data.key"])
+
+
+def test_a_password_follows_its_container_and_one_under_a_new_key_or_in_a_deleted_hook_is_held(site):
+    def files(container, key, **values):
+        web = deployment(replicas=1, container=env(TOKEN="t{{ randAlphaNum 12 }}") | {"name": container})
+        hook = secret("early", k="h{{ randAlphaNum 12 }}")
+        hook["metadata"]["annotations"] = {"helm.sh/hook": "pre-install,pre-upgrade"}
+        return chart(PASSWORD, web, hook, secret("db", **{key: "{{ $password }}"}), **values)
+
+    def token():
+        return site.get("deploy/web")["spec"]["template"]["spec"]["containers"][0]["env"][0]["value"]
+
+    site.deploy(files=files("main", "password"))
+    before = token()
+    assert before not in repr(site.deploy(files=files("renamed", "password"))) and token() == before
+    site.kubectl("delete", "secret/early")
+    held = site.propose(files=files("renamed", "other"))
+    assert {change.key.name for change in held.changes if change.rule == "new-secret"} == {"db", "early"}

@@ -51,10 +51,12 @@ def test_a_looked_up_value_is_repaired_and_follows_its_source_only_at_an_upgrade
 
 def test_what_a_chart_reads_from_a_secret_is_in_no_report_and_no_cache(site, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    site.by_hand("create", secret("db", password="hunter2"))
+    site.by_hand("create", secret("db", password="hunter2", token="ab" * 32))
     site.deploy(files=chart(LOOKED_UP, config(k="old")))
     copied = site.deploy(files=chart(LOOKED_UP, config(k="{{ upper $password }}")))
     assert site.get("cm/settings")["data"] == {"k": "HUNTER2"}
+    token = looked_up("Secret", "db", path='"data" "token"').replace(" }}", " | b64dec }}")
+    assert "abab" not in repr(site.propose(files=chart(config(k=token))))
     failed = site.propose(files=chart(LOOKED_UP, "{{ fail (upper $password) }}"))
     assert (failed.result, "withheld" in said(failed.errors)) == ("failed", True)
     cached = b"".join(file.read_bytes() for file in (tmp_path / "cache").rglob("*") if file.is_file())
@@ -98,3 +100,11 @@ def test_a_file_that_is_read_only_after_a_lookup_is_part_of_the_chart(site):
     site.deploy(files=chart(config(k=guarded)) | {"level": "info"})
     site.deploy(files={"level": "debug"})
     assert site.get("cm/settings")["data"] == {"k": "debug"}
+
+
+def test_damage_beside_a_looked_up_password_is_repaired(site):
+    url = "db://app:{{ $password }}@db"
+    site.deploy(files=chart(LOOKED_UP, secret("db", password="{{ $password }}", url=url, copy=url)))
+    before = stored(site)
+    site.kubectl("patch", "secret/db", "-p", '{"data": {"url": "YnJva2Vu", "copy": null}}')
+    assert (only(site.sync()).drift, stored(site)) == (True, before)

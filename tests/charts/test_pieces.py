@@ -1,6 +1,7 @@
 """Generated pieces are found by comparing two renders, and found again in the text that an earlier one left."""
 
 import base64
+import json
 import random
 import string
 import uuid
@@ -86,3 +87,23 @@ def test_a_password_is_found_inside_base64_and_behind_its_digest():
 def test_neighbouring_pieces_are_told_apart_where_each_is_known():
     known = {"aaaa1111": "bbbb2222", "cccc3333": "dddd4444"}
     assert split("aaaa1111:cccc3333", "bbbb2222:dddd4444", known) == (Piece("aaaa1111"), ":", Piece("cccc3333"))
+
+
+def test_an_edit_between_pieces_that_escaping_makes_longer_is_applied():
+    text = '{{"a":"{}","host":"{}","z":"{}"}}'
+    live = text.format(r"k\\7(Qm2", "old", "Pw;0-zz9")
+    one, other = text.format("A1b)c3D", "new", r"x\u003c9!Rt5"), text.format(r"Z\"8y=X6w", "new", "M4n$o2Pq")
+    assert upgraded(live, one, other) == live.replace("old", "new")
+
+
+def test_a_key_in_json_is_found_after_an_edit():
+    def text(seed, host):
+        return json.dumps({"host": host, "key": pem(random.Random(seed)) + "\n"})
+
+    assert upgraded(text(0, "old"), text(1, "new"), text(2, "new")) == text(0, "new")
+
+
+def test_a_list_of_passwords_grows_and_a_new_user_inherits_none():
+    old, one, other = ([f"{letter}1b2C3d4{index}" for index in "xyz"] for letter in "OPQ")
+    assert upgraded(",".join(old[:2]), ",".join(one), ",".join(other)) == ",".join([*old[:2], one[2]])
+    assert upgraded(f"first:{old[0]}\n", f"second:{one[0]}\n", f"second:{other[0]}\n") == f"second:{one[0]}\n"

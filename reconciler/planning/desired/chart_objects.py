@@ -33,6 +33,8 @@ class Terms(msgspec.Struct, frozen=True):
     """Something else has installed it."""
     left: Set[str] = frozenset()
     """The release's objects that the chart no longer renders, as when it looks for one before it creates it."""
+    spent: Set[str] = frozenset()
+    """Jobs that ran before it was adopted, and are gone."""
     blind: Mapping[str, Manifest] = {}
     is_sketch: bool = False
     """The manifests are the blind ones. They can only be proved unchanged, and never be applied."""
@@ -93,9 +95,9 @@ def settled(seen: Rendered, terms: Terms) -> tuple[Rendered, Terms]:
 def _members(rendered: Set[str], terms: Terms) -> set[str]:
     """Return the release's objects. Between upgrades, they are those that it began with."""
     blind = set(terms.blind)
-    if terms.renews or terms.adopts or not blind:
+    if terms.renews or terms.adopts or terms.spent or not blind:
         # Helm would delete a Secret that the chart creates only if it is missing, and its password with it.
-        return {*rendered, *(name for name in blind if name.startswith("Secret/"))}
+        return {*rendered, *(name for name in blind if name.startswith("Secret/"))} - set(terms.spent)
     varying = terms.before.varying if terms.before else {}
     return blind ^ {name for name, fields in varying.items() if EXISTS in fields}
 
@@ -129,4 +131,5 @@ def _whole_lists(path: Path) -> Path:
 def _may_quote(manifest: Manifest, path: Path, value: object) -> bool:
     if manifest.kind == "Secret" and path[0] == "data":
         return False
-    return value is not None and not (isinstance(value, str) and _CHECKSUM.fullmatch(value))
+    is_checksum = "annotations" in path and isinstance(value, str) and _CHECKSUM.fullmatch(value)
+    return value is not None and not is_checksum

@@ -10,11 +10,10 @@ from reconciler.model import paths
 from reconciler.model.generated import Generated, Piece, innermost, pieces_in
 from reconciler.model.objects import Json, Key, Live, Manifest, canonical
 from reconciler.model.outcome import GENERATED, Problem
-from reconciler.model.paths import Path
 from reconciler.model.plan import Desired
 from reconciler.model.record import Entry
 from reconciler.model.text import some
-from reconciler.planning.desired import survivors
+from reconciler.planning.desired import looked_up, survivors
 from reconciler.planning.desired.chart_objects import Terms
 from reconciler.planning.desired.survivors import Subject, Survivors
 from reconciler.planning.desired.wanted import Wanted
@@ -71,18 +70,18 @@ def _filled(subject: Subject, found: Survivors, names: Mapping[Piece, str], term
     doubts = [found.lost[piece] for piece, text in used.items() if piece in found.lost and text == piece.text]
     if not (subject.renewed or manifest.hook) and digest != terms.mark + manifest.digest:
         generated = {value.path for value in manifest.generated}
-        looked_up = [path for path in manifest.volatile if path not in generated]
+        fields, blind = [path for path in manifest.volatile if path not in generated], _blind_body(subject, terms)
         if subject.live:
-            _hold(body, subject.live, looked_up)
+            looked_up.hold(body, subject.live, blind, fields)
         elif subject.entry and subject.entry.uid and subject.key.group_kind == SECRET:
-            doubts += [_UNKNOWN for path in looked_up if _is_invented(subject, path, body, terms)]
+            # Such a field would get the default that the chart has for finding nothing.
+            doubts += [_UNKNOWN for path in fields if paths.get(body, path) == paths.get(blind, path)]
+    secrets = [text for piece, text in used.items() if piece.text not in manifest.rolling and piece not in names]
     return replace(
         manifest,
         raw=canonical(body),
         digest=digest,
-        secrets=tuple(
-            text for piece, text in used.items() if piece.text not in manifest.rolling and piece not in names
-        ),
+        secrets=(*secrets, *subject.left_behind(terms).values()),
         invents=next(iter(doubts), ""),
     )
 
@@ -123,26 +122,17 @@ def _value(
     return value.value(chosen.__getitem__)
 
 
-def _hold(body: Json, live: Live, fields: list[Path]) -> None:
-    for path in fields:
-        if (stored := paths.get(live.body, path)) is None:
-            paths.drop(body, path)
-        else:
-            paths.put(body, path, stored)
-
-
-def _is_invented(subject: Subject, path: Path, body: Json, terms: Terms) -> bool:
-    """Return whether a deleted Secret's field would get the default that the chart has for finding nothing."""
+def _blind_body(subject: Subject, terms: Terms) -> Json:
     blind = terms.blind.get(terms.name_of(subject.manifest))
-    default = blind.body() if blind else {}
-    fold_string_data(default)
-    return bool(paths.get(body, path) == paths.get(default, path))
+    body = blind.body() if blind else {}
+    fold_string_data(body)
+    return body
 
 
 def _notes(subject: Subject, desired: Desired, terms: Terms) -> list[Problem]:
     """Return a note of the fields that the chart would make up anew, and that stay as they are."""
     blind = terms.blind.get(terms.name_of(subject.manifest))
-    if subject.live is None or blind is None or subject.is_passing:
+    if subject.live is None or blind is None or subject.is_passing or subject.manifest.hook:
         return []
     body, stored = desired.manifest.body(), subject.live.body
     in_part = {value.path for value in subject.manifest.generated if subject.own(value)}

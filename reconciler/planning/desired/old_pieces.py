@@ -116,7 +116,11 @@ def _candidates(parts: Sequence[Part], index: int, live: str, literal: set[str])
         alike = len(found) == len(text) or bool(PEM.fullmatch(found))
         looks_random = len(found) >= _DISTINCT and not is_words(found)
         is_edged = (left > 0 or not before) and (right > 0 or not after)
-        if found not in literal and ((has_label and is_edged) or (alike and (is_edged or looks_random))):
+        # Under another name it may be another's password, unless it is a URL's or a login's only one.
+        is_its_own = has_name or name is None or after.startswith("@") or (len(parts) == 2 and "\n" not in live)
+        is_named = has_label or (has_name and looks_random)
+        is_likely = (is_named and is_edged) or (alike and is_its_own and (is_edged or looks_random))
+        if is_likely and found not in literal:
             # A setting's own name outweighs all else.
             score = left + right + (_CONTEXT if alike else 0) + (4 * _CONTEXT if has_name else 0)
             yield _Candidate(score, index, start, end)
@@ -125,7 +129,7 @@ def _candidates(parts: Sequence[Part], index: int, live: str, literal: set[str])
 def _places(text: str, before: str, after: str, live: str) -> set[tuple[int, int]]:
     """Return the spans that have a piece's form: a PEM block, or all between the characters on each side of it."""
     if block := PEM.fullmatch(text):
-        kind = block[0].partition("\n")[0]
+        kind = block[0][: block[0].index("-----", 5)]
         return {found.span() for found in PEM.finditer(live) if found[0].startswith(kind)}
     opening = f"(?<={re.escape(before[-1])})" if before else r"(?<![^\s=:\"'])"
     closing = f"(?={re.escape(after[0])})" if after else r"(?![^\s&;,\"'])"

@@ -2,21 +2,26 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, pairwise
+from itertools import chain
 from typing import Any, NamedTuple
 
 from reconciler.kube.kinds import SECRET
+from reconciler.kube.secrets import fold_string_data
 from reconciler.model import paths
 from reconciler.model.generated import PEM, Generated, Piece, innermost, pieces_in
 from reconciler.model.objects import Key, Live, Manifest
+from reconciler.model.password_hashes import HASH, rehashed, source_of
+from reconciler.model.paths import Item, Path
 from reconciler.model.record import Entry
 from reconciler.planning.desired import old_pieces
 from reconciler.planning.desired.chart_objects import Terms
 
 _GONE = "its generated value is gone from the cluster, and what still uses the old one would stop working"
 _UNFOUND = "its generated value cannot be found in the edited text, and would be replaced"
-_CERTIFICATES = "one of the certificates and keys that work together is new or gone, so all would be replaced"
-_HASH = "it gets a new password hash, which cannot be made to match a generated password that is kept"
+_MOVED = "it drops one generated value and gains another. If that is the same one, copy it to its new place first"
+_CERTIFICATES = (
+    "one of the certificates and keys that work together is new, gone or for other names, so all are replaced"
+)
 
 
 class Subject(NamedTuple):
@@ -31,8 +36,22 @@ class Subject(NamedTuple):
 
     @property
     def is_passing(self) -> bool:
-        """Whether it may be deleted in the ordinary course of things, as a hook or a Job is."""
-        return self.key.kind in ("Job", "Pod") or self.manifest.hook is not None
+        """Whether it may be deleted in the ordinary course of things, as a Job is."""
+        hook = self.manifest.hook
+        return self.key.kind in ("Job", "Pod") or bool(hook and hook.deleted_on)
+
+    def varied(self, terms: Terms) -> tuple[Path, ...] | None:
+        """Return the fields that varied when it was last deployed, or None if that is not on record."""
+        return terms.before.varying.get(terms.name_of(self.manifest), ()) if terms.before else None
+
+    def left_behind(self, terms: Terms) -> dict[Path, str]:
+        """Return the live values of the fields that varied, and that the manifest no longer has."""
+        if self.live is None or not (varied := self.varied(terms)):
+            return {}
+        body = self.manifest.body()
+        fold_string_data(body)
+        gone = {path: paths.get(self.live.body, path) for path in varied if paths.get(body, path) is None}
+        return {path: text for path, text in gone.items() if isinstance(text, str) and text and "metadata" not in path}
 
     def keeps(self, piece: Piece) -> bool:
         return not (self.renewed and piece.text in self.manifest.rolling)
@@ -75,16 +94,15 @@ def find(subjects: Sequence[Subject], leaving: Sequence[Live], terms: Terms) -> 
         for found in subject.own(value).items()
     )
     texts: dict[Piece, str] = {}
-    for piece, text in chain(own, *(_from_renamed(subject, leaving) for subject in subjects)):
+    moved = (found for one in subjects for found in chain(_from_renamed(one, leaving), _from_container(one, terms)))
+    for piece, text in chain(own, moved):
         texts.setdefault(piece, text)
     lost = {piece: why for subject in subjects for piece, why in _lost(subject, texts, terms)}
     lasting = {piece for subject in subjects for piece in _lasting(subject)}
-    fresh = lasting - texts.keys()
-    if fresh != lasting:
-        lost |= dict.fromkeys(fresh.intersection(_password_hashes(subjects)), _HASH)
-    replaced = _parted_families(texts, fresh)
-    texts = {piece: text for piece, text in texts.items() if piece not in replaced}
-    return Survivors(texts, lost | dict.fromkeys(replaced, _CERTIFICATES))
+    lost |= dict.fromkeys(_unfit_certificates(texts, lasting, terms), _CERTIFICATES)
+    if not lasting <= texts.keys():
+        texts, lost = _with_true_hashes(texts, lost, lasting)
+    return Survivors({piece: text for piece, text in texts.items() if piece not in lost}, lost)
 
 
 def _trust(subject: Subject) -> tuple[bool, str]:
@@ -107,38 +125,61 @@ def _from_renamed(subject: Subject, leaving: Sequence[Live]) -> Iterator[tuple[P
             yield from subject._replace(live=alike[0]).own(value).items()
 
 
+def _from_container(subject: Subject, terms: Terms) -> Iterator[tuple[Piece, str]]:
+    """Yield the pieces of variables whose container has been renamed."""
+    for path, text in subject.left_behind(terms).items():
+        for value in subject.manifest.generated:
+            if value.is_text and value.path[-3:] == path[-3:] and isinstance(path[-2], Item):
+                yield from (found for found in old_pieces.find(value.parts, text).items() if subject.keeps(found[0]))
+
+
 def _lost(subject: Subject, texts: Mapping[Piece, str], terms: Terms) -> Iterator[tuple[Piece, str]]:
-    if subject.is_passing:
+    if subject.is_passing or not (terms.adopts or (subject.entry and subject.entry.uid)):
         return
-    varied = terms.before.varying.get(terms.name_of(subject.manifest), ()) if terms.before else None
-    was_applied = terms.adopts or bool(subject.entry and subject.entry.uid)
+    varied, rolling = subject.varied(terms), subject.manifest.rolling
     for value in subject.manifest.generated:
-        missing = [
-            one for one in pieces_in(value.parts) if one not in texts and one.text not in subject.manifest.rolling
-        ]
-        had_one = was_applied and (varied is None or value.path in varied)
-        if not (missing and had_one):
+        missing = [one for one in pieces_in(value.parts) if one not in texts and one.text not in rolling]
+        if not missing:
             continue
         stored = subject.stored(value)
-        if not stored:
+        if varied is not None and value.path not in varied:
+            yield from ((piece, _MOVED) for piece in missing if subject.left_behind(terms))
+        elif not stored:
             yield from ((piece, _GONE) for piece in missing)
         elif old_pieces.drops_words(str(value.value(lambda piece: texts.get(piece, piece.text))), str(stored)):
             yield from ((piece, _UNFOUND) for piece in missing)
 
 
-def _password_hashes(subjects: Sequence[Subject]) -> Iterator[Piece]:
-    """Yield bcrypt's salts and digests, which follow the cost as in `$2a$10$`."""
-    for value in (value for subject in subjects for value in subject.manifest.generated):
-        for before, part in pairwise(innermost(value.parts)):
-            if isinstance(part, Piece) and "$2a$" in str(before)[-9:]:
-                yield part
+def _with_true_hashes(
+    texts: dict[Piece, str], lost: dict[Piece, str], lasting: set[Piece]
+) -> tuple[dict[Piece, str], dict[Piece, str]]:
+    """Make each hash of a generated password follow that password, whether it is kept or lost."""
+    texts, lost = dict(texts), dict(lost)
+    for hashed in [piece for piece in lasting if HASH.fullmatch(piece.text)]:
+        source = source_of(hashed, lasting)
+        if source in lost:
+            lost[hashed] = lost[source]
+        elif source not in texts and hashed in texts:
+            lost[hashed] = _GONE
+        elif source in texts and hashed not in texts:
+            texts[hashed] = rehashed(hashed, texts[source])
+            lost.pop(hashed, None)
+    return texts, lost
 
 
-def _parted_families(texts: Mapping[Piece, str], fresh: set[Piece]) -> set[Piece]:
-    """Return the keys and certificates of each family that would otherwise be part old and part new."""
-    kept, new = ({piece.text for piece in pieces if PEM.fullmatch(piece.text)} for pieces in (texts, fresh))
-    if not (kept and new):
+def _unfit_certificates(texts: Mapping[Piece, str], lasting: set[Piece], terms: Terms) -> set[Piece]:
+    """Return the keys and certificates of each family that cannot be kept whole."""
+    blocks = {piece.text for piece in lasting if PEM.fullmatch(piece.text)}
+    kept = {block for block in blocks if Piece(block) in texts}
+    may_be_renamed = terms.renews or terms.adopts
+    if not kept or (kept == blocks and not may_be_renamed):
         return set()
-    from reconciler.kube.certificates import families  # Its library is slow to import.
+    from reconciler.kube import certificates  # Its library is slow to import.
 
-    return {Piece(text) for family in families(kept | new) if family & kept and family & new for text in family}
+    def is_outgrown(block: str) -> bool:
+        added = certificates.names_in(block) - certificates.names_in(texts[Piece(block)])
+        return any(not any(piece.text in name for piece in lasting) for name in added)
+
+    unfit = (blocks - kept) | set(filter(is_outgrown, kept if may_be_renamed else ()))
+    parted = (family for family in certificates.families(blocks) if family & kept and family & unfit) if unfit else ()
+    return {Piece(block) for family in parted for block in family}

@@ -117,7 +117,7 @@ class _Run:
         found = chart_output.read(first, self._chart, self._file)
         if first == second or found.errors:
             return found
-        return with_generated(found, chart_output.read(second, self._chart, self._file))
+        return with_generated(found, chart_output.read(second, self._chart, self._file), reads_clock=self.reads.clock)
 
     def _once(self, files: Files, secret: bool) -> str:
         # With an output folder, Helm neither checks the objects against the server nor asks whether they exist.
@@ -164,7 +164,9 @@ def _about(capabilities: Capabilities | None) -> list[str]:
 
 
 def _written(output: Path, file: str) -> str:
-    written = sorted(path for path in output.rglob("*") if path.is_file())
+    """Return the files that Helm wrote, a chart's before its subcharts'."""
+    files = (path for path in output.rglob("*") if path.is_file())
+    written = sorted(files, key=lambda path: (path.relative_to(output).parts.count("charts"), path))
     if sum(path.stat().st_size for path in written) > limits.APP_BYTES:
         raise FileErrors(too_many(file))
     return "".join(decode(path.read_bytes()) for path in written)

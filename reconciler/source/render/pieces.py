@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from difflib import SequenceMatcher
 from itertools import groupby
 from string import ascii_letters, digits
 
 from reconciler.model.generated import PEM, Encoded, Part, Piece, decoded, encode
+from reconciler.model.password_hashes import HASH
 from reconciler.model.text import agreement
 from reconciler.source.render.chart_text import without_later_time
 
@@ -13,6 +15,12 @@ Twins = Mapping[str, str]
 """For pieces that are whole values somewhere, their text in one render and in the other."""
 
 _WORD = frozenset(ascii_letters + digits)
+_WHOLE = re.compile(f"({PEM.pattern}|{HASH.pattern})")
+_TOKEN = re.compile(r"(?s)[A-Za-z0-9]+|.")
+_LITERAL_WORD = re.compile(r"(?<![\\\w])[A-Za-z]{2,}")
+_MOST_TOKENS = 2000
+_LONG = 8
+"""Neither a word nor a run of agreement is this long by chance."""
 _CHANCE = 2
 """So many characters of two random texts may agree in a row, punctuation included."""
 _SHORTEST_BASE64 = 8
@@ -25,7 +33,7 @@ def split(one: str, other: str, known: Twins, *, is_base64: bool = False) -> tup
         return (Encoded("base64", split(*plain, known)),)
     if is_base64:
         return (Piece(one),)
-    blocks, others = PEM.split(one), PEM.split(other)
+    blocks, others = _WHOLE.split(one), _WHOLE.split(other)
     if len(blocks) != len(others):
         return (Piece(one),)
     parts: list[Part] = []
@@ -37,12 +45,36 @@ def split(one: str, other: str, known: Twins, *, is_base64: bool = False) -> tup
 def _of_lines(one: str, other: str, known: Twins) -> Iterator[Part]:
     lines, others = one.splitlines(keepends=True), other.splitlines(keepends=True)
     for mine, theirs in zip(lines, others, strict=True) if len(lines) == len(others) else [(one, other)]:
+        if len(mine) != len(theirs) and (literal := _between_pieces(mine, theirs)):
+            start, its_start, size = literal
+            yield from _of_lines(mine[:start], theirs[:its_start], known)
+            yield mine[start : start + size]
+            yield from _of_lines(mine[start + size :], theirs[its_start + size :], known)
+            continue
         position, shift = 0, len(theirs) - len(mine)
         for start, end in _spans(mine, theirs):
             yield mine[position:start]
             yield from _of_span(mine[start:end], theirs[start : end + shift], known)
             position = end
         yield mine[position:]
+
+
+def _between_pieces(one: str, other: str) -> tuple[int, int, int] | None:
+    """Return where the longest text from git is in two lines whose pieces differ in length, and its size."""
+    mine, theirs = _TOKEN.findall(one), _TOKEN.findall(other)
+    if max(len(mine), len(theirs)) > _MOST_TOKENS:
+        return None
+    at, its_at, count = SequenceMatcher(None, mine, theirs, autojunk=False).find_longest_match()
+    common = "".join(mine[at : at + count])
+    if len(common) < _LONG or not _LITERAL_WORD.search(common):
+        return None
+    return len("".join(mine[:at])), len("".join(theirs[:its_at])), len(common)
+
+
+def _are_two_words(one: str, first: tuple[int, int], second: tuple[int, int]) -> bool:
+    """Return whether neighbouring spans are values in a list, rather than parts of one value."""
+    is_separated = set(one[first[1] : second[0]]) <= set(",;:| ")
+    return is_separated and all(end - start >= _LONG and one[start:end].isalnum() for start, end in (first, second))
 
 
 def _spans(one: str, other: str) -> list[tuple[int, int]]:
@@ -57,7 +89,7 @@ def _spans(one: str, other: str) -> list[tuple[int, int]]:
         if mine == theirs or (spans and position < spans[-1][1]):
             continue
         start, end = _widened(one, position, position + 1)
-        if spans and start - spans[-1][1] <= _CHANCE:
+        if spans and start - spans[-1][1] <= _CHANCE and not _are_two_words(one, spans[-1], (start, end)):
             start = spans.pop()[0]
         spans.append((start, end))
     return [(start, _with_padding(one, start, end)) for start, end in spans]

@@ -14,12 +14,14 @@ from reconciler.model import paths
 from reconciler.model.generated import Generated, Piece, innermost, pieces_in
 from reconciler.model.objects import Json, Manifest, canonical, digest
 from reconciler.model.outcome import Problem
+from reconciler.model.password_hashes import HASH, source_of
 from reconciler.model.paths import Item, Path
 from reconciler.source.parse.parsed import Parsed
 from reconciler.source.render.pieces import Twins, split
 
 _NAME = ("metadata", "name")
 _ROLLS_PODS = re.compile(r"(?<![a-z])(?:roll|checksum|restart|redeploy)", re.IGNORECASE)
+_DATE = re.compile("[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _DAY = 86_400
 
 
@@ -30,7 +32,7 @@ class _Difference(NamedTuple):
     is_base64: bool
 
 
-def with_generated(first: Parsed, second: Parsed) -> Parsed:
+def with_generated(first: Parsed, second: Parsed, *, reads_clock: bool) -> Parsed:
     """Return the first render, with each manifest noting what differs in the second."""
     if [(one.kind, one.file) for one in first.manifests] != [(one.kind, one.file) for one in second.manifests]:
         cause = "the chart renders other objects each time. Choose them by values, not by chance or the clock."
@@ -39,7 +41,7 @@ def with_generated(first: Parsed, second: Parsed) -> Parsed:
     differing = {manifest: _compared(manifest, twin) for manifest, twin in twins if manifest.raw != twin.raw}
     known = _whole_values([found for each in differing.values() for found in each])
     values = {manifest: tuple(_generated(found, known) for found in each) for manifest, each in differing.items()}
-    rolling = _rolling(values, differing)
+    rolling = _rolling(values, reads_clock) | _shuffled(differing)
     manifests = (_marked(one, values[one], rolling) if values.get(one) else one for one in first.manifests)
     return replace(first, manifests=tuple(manifests))
 
@@ -104,14 +106,17 @@ def _whole_values(differences: Sequence[_Difference]) -> Twins:
     return known
 
 
-def _rolling(values: dict[Manifest, tuple[Generated, ...]], differing: dict[Manifest, list[_Difference]]) -> set[Piece]:
+def _rolling(values: dict[Manifest, tuple[Generated, ...]], reads_clock: bool) -> set[Piece]:
     """Return the pieces that are meant to differ at each upgrade. Any other may be a password."""
     places = defaultdict(list)
     for manifest, generated in values.items():
         for value in generated:
             for piece in pieces_in(value.parts):
                 places[piece].append((manifest, value.path))
-    return _shuffled(differing) | {piece for piece, used in places.items() if _rolls(piece, used)}
+    rolling = {piece for piece, used in places.items() if _rolls(piece, used, reads_clock)}
+    # The hash of a password from the values must follow it, and only its salt is new if that has not changed.
+    hashes = [piece for piece in places if HASH.fullmatch(piece.text)]
+    return rolling | {piece for piece in hashes if source_of(piece, places.keys() - rolling) is None}
 
 
 def _shuffled(differing: dict[Manifest, list[_Difference]]) -> set[Piece]:
@@ -127,10 +132,11 @@ def _shuffled(differing: dict[Manifest, list[_Difference]]) -> set[Piece]:
     return found
 
 
-def _rolls(piece: Piece, places: Sequence[tuple[Manifest, Path]]) -> bool:
+def _rolls(piece: Piece, places: Sequence[tuple[Manifest, Path]], reads_clock: bool) -> bool:
+    is_time = reads_clock and _is_time(piece.text)
     if any(_is_secret_data(manifest, path) for manifest, path in places):
-        return False
-    if _is_time(piece.text) or any(one.kind in ("Job", "Pod") and path == _NAME for one, path in places):
+        return is_time and bool(_DATE.match(piece.text))
+    if is_time or any(one.kind in ("Job", "Pod") and path == _NAME for one, path in places):
         return True
     beyond_metadata = [path for _, path in places if "metadata" not in path or path[-2:] == _NAME]
     return any(_rolls_pods(path) for _, path in places) and all(map(_rolls_pods, beyond_metadata))
