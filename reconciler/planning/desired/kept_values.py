@@ -40,7 +40,7 @@ def keep(
         manifest = _sketch(subject, terms) if terms.is_sketch else _filled(subject, found, names, terms)
         desired[subject.key] = replace(desired[subject.key], manifest=manifest)
         notes += _notes(subject, desired[subject.key], terms)
-    return Wanted(desired, dropped, joined(wanted.notes, Notes(kept=tuple(notes))))
+    return replace(wanted, desired=desired, dropped=dropped, notes=joined(wanted.notes, Notes(kept=tuple(notes))))
 
 
 def _is_renewed(desired: Desired, entry: Entry | None, terms: Terms) -> bool:
