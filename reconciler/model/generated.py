@@ -13,6 +13,8 @@ from reconciler.model.paths import Path
 
 Encoding = Literal["base64", "sha256", "sha1"]
 BLANK = "xxxxx"
+ANY_CHARACTER = re.compile(r"[^\w+/=.-]")
+"""A piece that has one of these may hold any, spaces and quotes included."""
 PEM = re.compile(r"-----BEGIN [A-Z ]+-----[^-]+-----END [A-Z ]+-----")
 
 

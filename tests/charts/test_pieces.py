@@ -89,11 +89,15 @@ def test_neighbouring_pieces_are_told_apart_where_each_is_known():
     assert split("aaaa1111:cccc3333", "bbbb2222:dddd4444", known) == (Piece("aaaa1111"), ":", Piece("cccc3333"))
 
 
-def test_an_edit_between_pieces_that_escaping_makes_longer_is_applied():
-    text = '{{"a":"{}","host":"{}","z":"{}"}}'
-    live = text.format(r"k\\7(Qm2", "old", "Pw;0-zz9")
-    one, other = text.format("A1b)c3D", "new", r"x\u003c9!Rt5"), text.format(r"Z\"8y=X6w", "new", "M4n$o2Pq")
-    assert upgraded(live, one, other) == live.replace("old", "new")
+def test_an_edit_between_quoted_pieces_of_any_characters_is_applied():
+    dice, password = random.Random(0), letters(string.printable[:95], 32)
+
+    def text(host, first, last):
+        return json.dumps({"a": first, "host": host, "z": last}).replace("<", r"\u003c")
+
+    for _ in range(300):
+        old, one, other = ((password(dice), password(dice)) for _ in range(3))
+        assert upgraded(text("old", *old), text("new", *one), text("new", *other)) == text("new", *old)
 
 
 def test_a_key_in_json_is_found_after_an_edit():

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from reconciler.model.generated import PEM, Encoded, Part, Piece, decoded, text_of
+from reconciler.model.generated import ANY_CHARACTER, PEM, Encoded, Part, Piece, decoded, text_of
 from reconciler.model.publishing import is_words
 from reconciler.model.text import agreement
 
 _WORD = re.compile("[A-Za-z0-9]+")
 _LAST_WORD = re.compile("[A-Za-z0-9]+[^A-Za-z0-9]*$")
+_QUOTED = re.compile(r'"((?:[^"\\\n]|\\.)*+)"')
 _CONTEXT = 200
 _DISTINCT = 8
 """A word this long is unlikely to have a piece's length by chance."""
@@ -78,7 +79,7 @@ def _end_of(parts: Sequence[Part], index: int, live: str, start: int) -> int:
 def _may_be(slot: Slot, text: str) -> bool:
     """Return whether a text is one value, rather than that and a neighbour which the chart has since dropped."""
     mine = _text(slot)
-    if len(text) == len(mine) or PEM.fullmatch(text) or re.search(r"\s", mine):
+    if len(text) == len(mine) or PEM.fullmatch(text) or ANY_CHARACTER.search(mine):
         return True
     holds_one_as_long = any(len(word) == len(mine) for word in _WORD.findall(text))
     return not (holds_one_as_long or re.search(r"\s", text))
@@ -118,7 +119,7 @@ def _candidates(parts: Sequence[Part], index: int, live: str, literal: set[str])
         is_edged = (left > 0 or not before) and (right > 0 or not after)
         # Under another name it may be another's password, unless it is a URL's or a login's only one.
         is_its_own = has_name or name is None or after.startswith("@") or (len(parts) == 2 and "\n" not in live)
-        is_named = has_label or (has_name and looks_random)
+        is_named = has_label or (has_name and (looks_random or bool(ANY_CHARACTER.search(text))))
         is_likely = (is_named and is_edged) or (alike and is_its_own and (is_edged or looks_random))
         if is_likely and found not in literal:
             # A setting's own name outweighs all else.
@@ -139,6 +140,8 @@ def _places(text: str, before: str, after: str, live: str) -> set[tuple[int, int
         rf"{opening}(?=([^\s{ends}]{{1,{_CONTEXT}}}?){closing})",
     ]
     spans = {found.span(1) for pattern in between for found in re.finditer(pattern, live)}
+    if before.endswith('"') and after.startswith('"'):
+        return {found.span(1) for found in _QUOTED.finditer(live)}
     if not _WORD.fullmatch(text):
         return spans
     # A piece of letters and digits is not a span of its length that takes in other words.

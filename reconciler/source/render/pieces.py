@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from itertools import groupby
 from string import ascii_letters, digits
 
-from reconciler.model.generated import PEM, Encoded, Part, Piece, decoded, encode
+from reconciler.model.generated import ANY_CHARACTER, PEM, Encoded, Part, Piece, decoded, encode
 from reconciler.model.password_hashes import HASH
 from reconciler.model.text import agreement
 from reconciler.source.render.chart_text import without_later_time
@@ -18,6 +18,8 @@ _WORD = frozenset(ascii_letters + digits)
 _WHOLE = re.compile(f"({PEM.pattern}|{HASH.pattern})")
 _TOKEN = re.compile(r"(?s)[A-Za-z0-9]+|.")
 _LITERAL_WORD = re.compile(r"(?<![\\\w])[A-Za-z]{2,}")
+_CHARACTER = r'(\\u00..|\\.|[^"]?)'
+_OPENING, _CLOSING = re.compile(rf'(?<!\\)"{_CHARACTER}$'), re.compile(f'{_CHARACTER}"')
 _MOST_TOKENS = 2000
 _LONG = 8
 """Neither a word nor a run of agreement is this long by chance."""
@@ -39,28 +41,40 @@ def split(one: str, other: str, known: Twins, *, is_base64: bool = False) -> tup
     parts: list[Part] = []
     for index, (mine, theirs) in enumerate(zip(blocks, others, strict=True)):
         parts += [Piece(mine)] if index % 2 and mine != theirs else _of_lines(mine, theirs, known)
-    return tuple(_joined(parts))
+    return _up_to_quotes(list(_joined(parts)))
+
+
+def _up_to_quotes(parts: list[Part]) -> tuple[Part, ...]:
+    """Give a quoted piece of arbitrary characters the first or last one, on which two renders agreed by chance."""
+    for index in range(1, len(parts) - 1):
+        before, piece, after = parts[index - 1 : index + 2]
+        if isinstance(before, str) and isinstance(piece, Piece) and isinstance(after, str):
+            first, last = _OPENING.search(before), _CLOSING.match(after)
+            if first and last and ANY_CHARACTER.search(piece.text):
+                whole = Piece(first[1] + piece.text + last[1])
+                parts[index - 1 : index + 2] = before[: first.start(1)], whole, after[last.end(1) :]
+    return tuple(parts)
 
 
 def _of_lines(one: str, other: str, known: Twins) -> Iterator[Part]:
     lines, others = one.splitlines(keepends=True), other.splitlines(keepends=True)
     for mine, theirs in zip(lines, others, strict=True) if len(lines) == len(others) else [(one, other)]:
-        if len(mine) != len(theirs) and (literal := _between_pieces(mine, theirs)):
-            start, its_start, size = literal
-            yield from _of_lines(mine[:start], theirs[:its_start], known)
-            yield mine[start : start + size]
-            yield from _of_lines(mine[start + size :], theirs[its_start + size :], known)
+        spans = _spans(mine, theirs)
+        # Escapes change a piece's length, and so shift what follows it.
+        may_be_shifted = len(mine) != len(theirs) or any(ANY_CHARACTER.search(mine, *span) for span in spans)
+        if may_be_shifted and (parts := _around_literal(mine, theirs, known)):
+            yield from parts
             continue
         position, shift = 0, len(theirs) - len(mine)
-        for start, end in _spans(mine, theirs):
+        for start, end in spans:
             yield mine[position:start]
             yield from _of_span(mine[start:end], theirs[start : end + shift], known)
             position = end
         yield mine[position:]
 
 
-def _between_pieces(one: str, other: str) -> tuple[int, int, int] | None:
-    """Return where the longest text from git is in two lines whose pieces differ in length, and its size."""
+def _around_literal(one: str, other: str, known: Twins) -> list[Part] | None:
+    """Split texts whose pieces differ in length at the longest run that they share, if that is from git."""
     mine, theirs = _TOKEN.findall(one), _TOKEN.findall(other)
     if max(len(mine), len(theirs)) > _MOST_TOKENS:
         return None
@@ -68,7 +82,9 @@ def _between_pieces(one: str, other: str) -> tuple[int, int, int] | None:
     common = "".join(mine[at : at + count])
     if len(common) < _LONG or not _LITERAL_WORD.search(common):
         return None
-    return len("".join(mine[:at])), len("".join(theirs[:its_at])), len(common)
+    before = _of_lines("".join(mine[:at]), "".join(theirs[:its_at]), known)
+    after = _of_lines("".join(mine[at + count :]), "".join(theirs[its_at + count :]), known)
+    return [*before, common, *after]
 
 
 def _are_two_words(one: str, first: tuple[int, int], second: tuple[int, int]) -> bool:
