@@ -9,7 +9,7 @@ from reconciler.cluster.reader import Reader
 from reconciler.cluster.state import Store
 from reconciler.report.text import to_text
 from tests.charts.templates import LOOKED_UP, PASSWORD, chart, rolled_by, stored
-from tests.harness import only, said
+from tests.harness import eventually, only, said
 from tests.jobs import jobs_run
 from tests.manifests import config, deployment, env, job, secret
 
@@ -186,3 +186,28 @@ def test_a_password_follows_its_container_and_one_under_a_new_key_or_in_a_delete
     site.kubectl("delete", "secret/early")
     held = site.propose(files=files("renamed", "other"))
     assert {change.key.name for change in held.changes if change.rule == "new-secret"} == {"db", "early"}
+
+
+def test_the_daemon_restores_what_survives_invents_nothing_and_a_rollback_keeps_the_password(site, remote, start):
+    parts = LOOKED_UP, DB, secret("client", url=URL), config(), rolled_by("web", "r{{ randAlphaNum 8 }}")
+    remote.push(files=chart(*parts, host="old"))
+    daemon = start(remote.url)
+    eventually(lambda: len(remote.statuses()) == 1)
+    before, template = stored(site), site.get("deploy/web")["spec"]["template"]
+    site.kubectl("delete", "secret/db")
+    eventually(lambda: site.get("secret/db"))
+    assert (stored(site), site.get("deploy/web")["spec"]["template"]) == (before, template)
+
+    second = remote.push(files=chart(*parts, host="new"))
+    daemon.hook()
+    eventually(lambda: site.record().last_good == second)
+    assert site.run("rollback", "--no-status-commit").returncode == 0
+    assert stored(site, "client")["url"] == f"postgres://app:{before['password']}@old/app"
+
+    site.kubectl("scale", "deploy/web", "--replicas=2")
+    eventually(lambda: site.get("deploy/web")["spec"]["replicas"] == 1)
+    site.run("suspend")
+    site.kubectl("delete", "secret/db", "secret/client", "cm/settings")
+    site.run("resume")
+    eventually(lambda: site.get("cm/settings") and daemon.said("new-secret"))
+    assert (site.get("secret/db"), site.get("secret/client")) == (None, None)

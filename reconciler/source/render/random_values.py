@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from reconciler.kube.secrets import fold_string_data
 from reconciler.model import paths
-from reconciler.model.generated import Generated, Piece, innermost, pieces_in
+from reconciler.model.generated import Generated, Part, Piece, innermost, pieces_in
 from reconciler.model.objects import Json, Manifest, canonical, digest
 from reconciler.model.outcome import Problem
 from reconciler.model.password_hashes import HASH, source_of
@@ -23,6 +23,9 @@ _NAME = ("metadata", "name")
 _ROLLS_PODS = re.compile(r"(?<![a-z])(?:roll|checksum|restart|redeploy)", re.IGNORECASE)
 _DATE = re.compile("[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _DAY = 86_400
+
+_Splits = tuple[tuple[Part, ...], tuple[Part, ...]]
+"""A field's parts in one render, and in the other."""
 
 
 class _Difference(NamedTuple):
@@ -39,9 +42,10 @@ def with_generated(first: Parsed, second: Parsed, *, reads_clock: bool) -> Parse
         return replace(first, errors=(Problem(cause, file=first.manifests[0].file if first.manifests else ""),))
     twins = _paired(first.manifests, second.manifests)
     differing = {manifest: _compared(manifest, twin) for manifest, twin in twins if manifest.raw != twin.raw}
-    known = _whole_values([found for each in differing.values() for found in each])
+    unguided = [[_both_splits(found) for found in each] for each in differing.values()]
+    known = _whole_values([splits for each in unguided for splits in each])
     values = {manifest: tuple(_generated(found, known) for found in each) for manifest, each in differing.items()}
-    rolling = _rolling(values, reads_clock) | _shuffled(differing)
+    rolling = _rolling(values, reads_clock) | set().union(*map(_shuffled, unguided))
     manifests = (_marked(one, values[one], rolling) if values.get(one) else one for one in first.manifests)
     return replace(first, manifests=tuple(manifests))
 
@@ -92,15 +96,16 @@ def _generated(found: _Difference, known: Twins) -> Generated:
     return Generated(found.path, (Piece(json.dumps(found.one)),), is_text=False)
 
 
-def _twin_of(found: _Difference) -> _Difference:
-    return found._replace(one=found.other, other=found.one)
+def _both_splits(found: _Difference) -> _Splits:
+    twin = found._replace(one=found.other, other=found.one)
+    return _generated(found, {}).parts, _generated(twin, {}).parts
 
 
-def _whole_values(differences: Sequence[_Difference]) -> Twins:
+def _whole_values(fields: Sequence[_Splits]) -> Twins:
     """Return the pieces that make up a field by themselves, and so may be told apart inside other fields."""
     known = {}
-    for found in differences:
-        mine, theirs = (list(innermost(_generated(side, {}).parts)) for side in (found, _twin_of(found)))
+    for splits in fields:
+        mine, theirs = (list(innermost(parts)) for parts in splits)
         if len(mine) == len(theirs) == 1 and isinstance(mine[0], Piece) and isinstance(theirs[0], Piece):
             known[mine[0].text] = theirs[0].text
     return known
@@ -119,17 +124,11 @@ def _rolling(values: dict[Manifest, tuple[Generated, ...]], reads_clock: bool) -
     return rolling | {piece for piece in hashes if source_of(piece, places.keys() - rolling) is None}
 
 
-def _shuffled(differing: dict[Manifest, list[_Difference]]) -> set[Piece]:
-    """Return the pieces that hold the same words in both renders, as the unsorted keys of a map do."""
-    found = set()
-    for each in differing.values():
-        mine, theirs = (
-            [piece for side in sides for piece in pieces_in(_generated(side, {}).parts)]
-            for sides in (each, map(_twin_of, each))
-        )
-        words = {word for piece in theirs for word in re.findall(r"\w+", piece.text)}
-        found |= {piece for piece in mine if words.issuperset(re.findall(r"\w+", piece.text) or [""])}
-    return found
+def _shuffled(fields: Sequence[_Splits]) -> set[Piece]:
+    """Return an object's pieces that hold the same words in both renders, as the unsorted keys of a map do."""
+    words = {word for _, theirs in fields for piece in pieces_in(theirs) for word in re.findall(r"\w+", piece.text)}
+    pieces = (piece for mine, _ in fields for piece in pieces_in(mine))
+    return {piece for piece in pieces if words.issuperset(re.findall(r"\w+", piece.text) or [""])}
 
 
 def _rolls(piece: Piece, places: Sequence[tuple[Manifest, Path]], reads_clock: bool) -> bool:
