@@ -86,7 +86,8 @@ class _Masking:
         # A chart that is new to the base finds nothing, and may refuse an upgrade whose Secret seems to be gone.
         is_known = self._revision.in_base(self._target.app) is not None
         new = self._side(self._revision, self._target.app, terms.release if terms and is_known else None)
-        sides = Sides(Side() if old.one.errors else old, new)
+        as_installed = last is not None and last.occasion == "install"
+        sides = Sides(Side() if old.one.errors else old, new, as_installed=as_installed)
         if (old.blind.masked or old.one.lookups) and _refuses_stand_ins(old.one, new.one):
             warning = Problem(f"{_UNREADABLE}: {new.one.errors[0].message}", file=new.one.errors[0].file)
             sides = Sides(Side(), Side(replace(NOTHING, warnings=(warning,))), unreadable=True)

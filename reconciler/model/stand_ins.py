@@ -5,6 +5,7 @@ Each comes in two variants, 0 and 1, so that whatever is rendered from a secret 
 
 import re
 from hashlib import blake2b
+from typing import Any
 
 import msgspec
 
@@ -44,6 +45,14 @@ class Masked(msgspec.Struct, frozen=True):
     """Those of which the server might say otherwise if it had the true value."""
     unsent: tuple[Path, ...] = ()
     """Those that change, and hold the live value because no stand-in would do."""
+    withheld: tuple[tuple[Path, Any, Any], ...] = ()
+    """Edits in the clear that are not sent, since the server would check them against a secret: path, old and new."""
+    secret: tuple[Path, ...] = ()
+    """The fields whose live values are secret. These paths may quote one, and are never shown."""
+    secret_items: tuple[Path, ...] = ()
+    """Those that are items of a list, and whose names are secret too."""
+    sealed: bool = False
+    """The server interprets one of the live secrets, and may quote it or compare it with another field."""
     conditional: bool = False
     """A secret decides whether the app has the object, or what it is called."""
     unknown: bool = False

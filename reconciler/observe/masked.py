@@ -34,7 +34,7 @@ def read(observer: Observer, target: Target, sides: Sides, state: State, round_:
     new = objects_of(sides.new, is_new=True)
     if new.one.unserved_kinds and observer.rediscover():
         new = objects_of(sides.new, is_new=True)
-    comparison = Comparison(objects_of(sides.old, is_new=False), new, inventory, chart, sides.unreadable)
+    comparison = Comparison(objects_of(sides.old, is_new=False), new, inventory, chart, sides)
     wanted = wanted_by(app, sides.new.one, comparison.chosen(), state, observer.catalog, prunes=True)
     found = observer.read(app.name, wanted, inventory)
     return comparison.masked(wanted, found.live, Rulebook(target.policy)), found

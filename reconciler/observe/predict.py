@@ -107,6 +107,9 @@ def _refused(intent: Intent, error: ApiError) -> Prediction:
 def _may_be_for_stand_ins(error: ApiError, masked: Masked) -> bool:
     """Return whether the server might accept the object with its true values."""
     if not error.invalid:
+        # A quota or a limit range quotes the amounts that it refuses.
+        if masked.sealed and error.refusal.cause != "no-right" and not error.refusal.denied:
+            return True
         is_about_values = error.refusal.denied or error.refusal.cause == "bad-schema" or error.code == 400
         return is_about_values and bool(masked.doubtful)
     exact, doubtful = ([_keys(path) for path in each] for each in (masked.stand_ins, masked.doubtful))

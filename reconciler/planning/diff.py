@@ -95,6 +95,11 @@ def predicted(prediction: Prediction) -> list[Difference]:
     if masked := intent.desired.manifest.masked:
         found = [difference for difference in found if difference.path[-3:] != ROLLS]
         unsent = [Difference(path, HIDDEN, HIDDEN) for path in masked.unsent]
+        unsent += (Difference(*edit) for edit in masked.withheld)
+        # Such an item's path has its name, so only its list is named.
+        lists = [item[:-1] for item in masked.secret_items if any(_is_in(one.path, item) for one in found)]
+        found = [one for one in found if not any(_is_in(one.path, item) for item in masked.secret_items)]
+        unsent += (Difference(path, HIDDEN, HIDDEN) for path in dict.fromkeys(lists) if path not in masked.unsent)
     if prediction.action == "update" and not prediction.unverified:
         return found + unsent
     # A new object lacks what the server and controllers will give it, and that is not the user's change.
@@ -110,13 +115,17 @@ def predicted(prediction: Prediction) -> list[Difference]:
     return [difference for difference in found if is_users(*difference)] + unsent
 
 
+def _is_in(path: Path, root: Path) -> bool:
+    return path[: len(root)] == root
+
+
 def shown(intent: Intent, found: Sequence[Difference]) -> tuple[FieldDiff, ...]:
     """Return the differences as a terminal may show them."""
     if intent.live is None or not found:
         return ()
     managers, secret = intent.live.managers, [paths.parse(path) for path in intent.rules.secret_fields]
     masked = intent.desired.manifest.masked
-    hidden = masked.hidden if masked else ()
+    hidden = (*masked.hidden, *masked.secret) if masked else ()
     result = []
     for path, old, new in found:
         manager = _other_writer(path, old, intent.live.body, managers)

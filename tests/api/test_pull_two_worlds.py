@@ -14,7 +14,10 @@ from tests.harness import Site, eventually, said
 from tests.manifests import config, deployment, env, job, namespace_named, secret
 
 GUESS = "hunter-two"
-SECRETS = ({"password": GUESS, "pin": 7, "extras": True}, {"password": "swordfish", "pin": 1234, "extras": False})
+SECRETS = (
+    {"password": GUESS, "pin": 7, "extras": True, "memory": "256Mi"},
+    {"password": "swordfish", "pin": 1234, "extras": False, "memory": "768Mi"},
+)
 
 
 @pytest.fixture
@@ -79,6 +82,14 @@ data:
   password: {{ if $old }}{{ $old.data.password }}{{ else }}{{ .Values.password | b64enc }}{{ end }}
   url: {{ printf "postgres://app:%s@%s/db" (randAlpha 12) .Values.host | b64enc }}
 """
+KEPT_PASSWORD = """\
+{{- $old := lookup "v1" "Secret" .Release.Namespace "db" }}
+apiVersion: v1
+kind: Secret
+metadata: {name: db}
+data:
+  password: {{ if $old }}{{ $old.data.password }}{{ else }}{{ randAlphaNum 12 | b64enc }}{{ end }}
+"""
 WEB = """\
 apiVersion: apps/v1
 kind: Deployment
@@ -92,8 +103,10 @@ spec:
       annotations: {checksum/secret: {{ .Values.password | sha256sum }}}
     spec:
       terminationGracePeriodSeconds: {{ .Values.pin }}
+      imagePullSecrets: [{name: {{ .Values.password }}}]
       containers:
         - name: main
+          resources: {limits: {memory: {{ .Values.memory }}}, requests: {memory: 1Mi}}
           image: {{ .Values.image }}
           env:
             - {name: PASSWORD, value: {{ .Values.password }}}
@@ -102,6 +115,7 @@ spec:
             {{- end }}
             - {name: LEVEL, value: info}
 """
+SERVICE = "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{name: a, port: {{ .Values.pin }}}]}}"
 EXTRAS = "{{ if .Values.extras }}{apiVersion: v1, kind: ConfigMap, metadata: {name: extras}}{{ end }}"
 PROBES = """\
 {{- $db := lookup "v1" "Secret" .Release.Namespace "db" }}
@@ -132,7 +146,7 @@ def deploy_chart(worlds, encrypt, templates):
 
 
 def test_a_charts_plan_is_true_and_tells_nothing_of_its_secrets(worlds, encrypt):
-    deploy_chart(worlds, encrypt, {"db": DATABASE, "web": WEB, "extras": EXTRAS})
+    deploy_chart(worlds, encrypt, {"db": DATABASE, "web": WEB, "extras": EXTRAS, "service": SERVICE})
 
     edit = review(worlds, values(image="web:2", host="two"))
     assert (effects(edit), edit.warnings) == ({"Deployment/web": "rolls 2 pods", "Secret/db": "updated"}, ())
@@ -143,6 +157,14 @@ def test_a_charts_plan_is_true_and_tells_nothing_of_its_secrets(worlds, encrypt)
     guesses = guesses.replace("{{ .Values.pin }}", "7")
     guessed = review(worlds, {"chart/templates/web.yaml": guesses, "chart/templates/probes.yaml": PROBES})
     assert effects(guessed)["Deployment/web"] == "rolls 2 pods (unverified)"
+
+    beside = {
+        "chart/templates/web.yaml": WEB.replace("1Mi", "512Mi").replace("imagePullSecrets:", "#"),
+        "chart/templates/service.yaml": SERVICE.replace("]", ", {name: b, port: 7}]"),
+    }
+    compared = review(worlds, beside)
+    assert effects(compared) == {"Deployment/web": "rolls 2 pods (unverified)", "Service/web": "updated (unverified)"}
+    assert "512Mi" in [field.new for change in compared.changes for field in change.diff]
 
     invalid = review(worlds, values(replicas=-1) | {"chart/templates/web.yaml": WEB.replace("main", f"{GUESS}!")})
     assert "spec.replicas" in said(invalid.errors)
@@ -212,8 +234,24 @@ def test_the_comment_lists_the_hooks_that_will_run_and_the_pods_that_roll_at_eac
 
     web = deployment(replicas=1)
     web["spec"]["template"]["metadata"]["annotations"] = {"rollme": "{{ randAlphaNum 8 }}"}
+
+    def annotated(name, value):
+        workload = deployment(name, replicas=1)
+        workload["spec"]["template"]["metadata"]["annotations"] = {"from": "VALUE"}
+        return json.dumps(workload).replace("VALUE", value)
+
+    def verdicts(comment):
+        rows = (line.split("|") for line in comment.splitlines() if line.startswith("|") and "Deployment/" in line)
+        return {row[3].strip(" `").rpartition("/")[2]: row[4].strip() for row in rows}
+
+    site.by_hand("create", config("theirs"))
     files = {
         "Chart.yaml": "{apiVersion: v2, name: c, version: 1.0.0}",
+        "templates/db.yaml": KEPT_PASSWORD,
+        "templates/summed.yaml": annotated("summed", '{{ include "c/templates/db.yaml" . | sha256sum }}'),
+        "templates/reader.yaml": annotated(
+            "reader", '{{ dig "data" "k" "" (lookup "v1" "ConfigMap" .Release.Namespace "theirs") }}'
+        ),
         "templates/all.yaml": [web, hook("seed", "post-install"), hook("migrate", "pre-upgrade")],
     }
     hosted.push(files=files)
@@ -222,5 +260,11 @@ def test_the_comment_lists_the_hooks_that_will_run_and_the_pods_that_roll_at_eac
     done = hosted.plan(number)
     assert done.returncode == 0, done.stdout
     comment = hosted.comment(number)
-    assert "migrate" in comment and "pre-upgrade" in comment and "rolls 1 pod" in comment
-    assert "seed" not in comment and "unverified" not in comment
+    assert "migrate" in comment and "pre-upgrade" in comment and "seed" not in comment
+    later = {"web": "rolls 1 pod", "reader": "may change _(unverified)_"}
+    assert verdicts(comment) == later | {"summed": "rolls 1 pod"}
+
+    hosted.push(files={"templates/NOTES.txt": "Upgraded."})
+    assert site.sync().result == "synced"
+    assert hosted.plan(number).returncode == 0
+    assert verdicts(hosted.comment(number)) == later

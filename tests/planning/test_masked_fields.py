@@ -38,12 +38,32 @@ def named(*names):
 
 
 CASES = {
-    "an ordinary edit beside a secret": (
-        secret(lambda text: {"a": text, "b": 1}),
-        secret(lambda text: {"a": text, "b": 2}),
-        {"a": "true", "b": 1},
-        ({"a": "true", "b": 2}, set()),
+    "an ordinary edit beside a secret that the server does not read": (
+        secret(lambda text: {"args": [text], "b": 1}),
+        secret(lambda text: {"args": [text], "b": 2}),
+        {"args": ["true"], "b": 1},
+        ({"args": ["true"], "b": 2}, set()),
     ),
+    "edits that the server might check against a secret": (
+        secret(lambda text: {"limit": text, "request": 1, "gone": 1, "image": "a:1"}),
+        secret(lambda text: {"limit": text, "request": 9, "added": 1, "image": "a:2"}),
+        {"limit": "5", "request": 1, "gone": 1, "image": "a:1"},
+        ({"limit": "5", "request": 1, "gone": 1, "image": "a:2"}, set()),
+    ),
+    "an edit beside a value that stand-ins never bring about": (
+        {"request": 1},
+        {"request": 9},
+        {"limit": 5, "request": 1},
+        ({"limit": 5, "request": 1}, set()),
+    ),
+    "an edit beside the server's defaults": (
+        {"claims": [{"size": 1}]},
+        {"claims": [{"size": 2}]},
+        {"claims": [{"size": 1, "status": {"phase": "Pending"}}]},
+        ({"claims": [{"size": 2, "status": {"phase": "Pending"}}]}, set()),
+    ),
+    "a right guess at an item's name": (secret(named), named("x"), named("x"), (named("x"), {"env"})),
+    "a wrong guess at an item's name": (secret(named), named("y"), named("x"), (named("x"), {"env"})),
     "an amount that the server respells": ({"a": 0.5}, {"a": 1}, {"a": "500m"}, ({"a": 1}, set())),
     "a right guess where any text will do": (
         secret(lambda text: {"args": ["-p", text]}),
@@ -53,25 +73,26 @@ CASES = {
     ),
     "a right guess at another text": (secret(lambda text: {"a": text}), {"a": "x"}, {"a": "x"}, ({"a": "x"}, {"a"})),
     "a wrong guess at a number": (({"a": 2}, {"a": 3}), {"a": 8}, {"a": 7}, ({"a": 7}, {"a"})),
-    "a guess at a value that stand-ins never bring about": ({}, {"a": "off"}, {"a": "on"}, ({"a": "on"}, {"a"})),
+    "a guess at a value that stand-ins never bring about": ({}, {"a": "off"}, {"a": "x"}, ({"a": "x"}, set())),
     "a secret that is removed": (
-        secret(lambda text: {"a": text, "b": 1}),
+        secret(lambda text: {"args": [text], "b": 1}),
         {"b": 1},
-        {"a": 7, "b": 1},
-        ({"b": 1}, {"a"}),
+        {"args": ["7"], "b": 1},
+        ({"b": 1}, {"args"}),
     ),
     "a field that a secret switches off": (
-        ({"a": 1, "b": 1}, {"b": 1}),
-        ({"a": 1, "b": 2}, {"b": 2}),
-        {"b": 1},
-        ({"b": 2}, set()),
+        ({"a": 1, "image": "a:1"}, {"image": "a:1"}),
+        ({"a": 1, "image": "a:2"}, {"image": "a:2"}),
+        {"image": "a:1"},
+        ({"image": "a:2"}, set()),
     ),
     "an item that no render has keeps its place": (
         named("a", "c"),
-        named("a", "c", "d"),
+        named("a", "c") | {"b": 1},
         named("a", "b", "c"),
-        (named("a", "b", "c", "d"), set()),
+        (named("a", "b", "c") | {"b": 1}, set()),
     ),
+    "a guess at an item that no render has": (named("a"), named("a", "c"), named("a", "b"), (named("a", "b"), {"env"})),
 }
 
 

@@ -13,14 +13,16 @@ from reconciler.model.generated import Generated, Piece, innermost, pieces_in
 from reconciler.model.objects import Json, Live, Manifest
 from reconciler.model.paths import Item, Path
 from reconciler.model.policy import KindRules
+from reconciler.model.publishing import DEFAULTS
 from reconciler.model.stand_ins import Masked
 from reconciler.model.units import quantity
 from reconciler.planning import diff
+from reconciler.planning.masked import places
 
 _CHANGED = stand_ins.text("changed")
 _BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?")
-_LABELS = {"labels", "matchLabels", "selector"}
-_FREE_TEXT = {"data", "annotations", "args", "command"}
+_FILLED_IN = {*DEFAULTS, "PersistentVolumeClaim", "Pending", "*"}
+"""What the server adds inside a list or a map that we own as a whole."""
 
 
 class _MadeUp(msgspec.Struct, frozen=True):
@@ -52,8 +54,11 @@ class Pair(NamedTuple):
         return Pair(paths.get(self.one, (step,)), paths.get(self.other, (step,)))
 
 
-def bodies(manifests: Pair, *, renews: bool) -> Pair:
-    """Return the bodies of a pair of manifests. With `renews`, what rolls at an upgrade differs from all before."""
+def bodies(manifests: Pair, *, renews: bool, afresh: Sequence[Path] = ()) -> Pair:
+    """Return the bodies of a pair of manifests.
+
+    With `renews`, what rolls at an upgrade differs from all before. So do the fields in `afresh`.
+    """
     if manifests.either is None:
         return Pair()
     second = manifests.other or manifests.one
@@ -61,6 +66,8 @@ def bodies(manifests: Pair, *, renews: bool) -> Pair:
     for value in second.generated:
         if value.path != ("metadata", "name"):
             paths.put(other, value.path, _made_up(value, second, renews))
+    for path in afresh:
+        paths.put(other, path, _MadeUp(paths.get(one, path), "renewed"))
     return Pair(one, other)
 
 
@@ -108,21 +115,38 @@ def to_send(old: Pair, new: Pair, live: Live | None, rules: KindRules) -> tuple[
     ours: Json = {}
     if live and old.either:
         fields.copy(live.body, ours, ownership.owned(live.managers, "us"))
-    merge = _Merge([paths.parse(path) for path in rules.secret_fields], is_secret=new.either["kind"] == "Secret")
-    body: Json = _plain(merge.value(_Field((), old if live else Pair(), new, live.body if live else None, ours)))
+    root = _Field((), old if live else Pair(), new, live.body if live else None, ours)
+    is_secret = new.either["kind"] == "Secret"
+    # Merging no edit finds the secrets, so that which they are does not depend on the pull request.
+    deployed = _Merge(rules, is_secret=is_secret, sealed=False)
+    deployed.value(root._replace(new=root.old))
+    sealed = not all(places.stands_alone(path, rules) for path in deployed.secret)
+    merge = _Merge(rules, is_secret=is_secret, sealed=sealed)
+    body: Json = _plain(merge.value(root))
     # The items of a list come from the server without these.
     body |= {name: new.one[name] for name in ("apiVersion", "kind")}
-    template = paths.parse(rules.pod_template) if rules.pod_template else None
-    if template and any(path[: len(template)] == template for path in merge.unsent):
-        paths.put(body, (*template, *diff.ROLLS), _CHANGED)
-    doubtful = [path for path in merge.stand_ins if not _takes_any_text(path)]
-    hidden = *merge.hidden, *merge.stand_ins, *merge.unsent
-    return body, Masked(hidden, tuple(merge.stand_ins), (*doubtful, *merge.unsent), tuple(merge.unsent))
+    if any(places.in_pod_template(path, rules) for path in (*merge.unsent, *(edit.path for edit in merge.withheld))):
+        paths.put(body, (*paths.parse(rules.pod_template), *diff.ROLLS), _CHANGED)
+    doubtful = [path for path in merge.stand_ins if not places.takes_any_text(path)]
+    return body, Masked(
+        hidden=(*merge.hidden, *merge.stand_ins, *merge.unsent),
+        stand_ins=tuple(merge.stand_ins),
+        doubtful=(*doubtful, *merge.unsent),
+        unsent=tuple(merge.unsent),
+        withheld=tuple(merge.withheld),
+        secret=tuple(deployed.secret),
+        secret_items=tuple(deployed.secret_items),
+        sealed=sealed,
+    )
 
 
 class _Merge:
-    def __init__(self, secret_fields: Sequence[Path], *, is_secret: bool) -> None:
-        self._secret_fields, self._is_secret = secret_fields, is_secret
+    def __init__(self, rules: KindRules, *, is_secret: bool, sealed: bool) -> None:
+        self._rules, self._is_secret, self._sealed = rules, is_secret, sealed
+        self._secret_fields = [paths.parse(path) for path in rules.secret_fields]
+        self.secret: list[Path] = []
+        self.secret_items: list[Path] = []
+        self.withheld: list[diff.Difference] = []
         self.hidden: list[Path] = []
         self.stand_ins: list[Path] = []
         self.unsent: list[Path] = []
@@ -130,8 +154,12 @@ class _Merge:
     def value(self, field: _Field) -> Any:
         """Return what to send for a field, or None to leave it out."""
         old, new = field.old, field.new
+        if None in (old.either, new.either, field.live) and self._is_barred(field):
+            return self._withhold(field)
         if new.either is None:
             return self._absent(field)
+        if old.varies and (field.live is None or not all(old.presence)):
+            self.secret.append(field.path)
         if field.live is None and old == new:
             return None
         if not all(new.presence):
@@ -144,9 +172,23 @@ class _Merge:
             return self._list(field)
         return self._whole(field)
 
+    def _is_barred(self, field: _Field) -> bool:
+        """Return whether it is an edit of which the server's verdict could tell something of a live secret."""
+        return self._sealed and field.old != field.new and not places.stands_alone(field.path, self._rules)
+
+    def _withhold(self, field: _Field) -> Any:
+        """Return the field as it is deployed, and note its edit from the renders alone."""
+        if field.old.varies or field.new.varies:
+            self.unsent.append(field.path)
+        else:
+            self.withheld += diff.differences(field.old.one, field.new.one, field.path)
+        return field.live if field.ours is None and field.old.either is not None else field.ours
+
     def _absent(self, field: _Field) -> Any:
         # What we applied and no render has is behind a condition on a secret.
         if field.old.either is None:
+            if not _FILLED_IN.issuperset(paths.leaves(field.ours)):
+                self.secret.append(field.path)
             return field.ours
         if field.was_secret or not _spells(field.ours, field.old.one):
             self.hidden.append(field.path)
@@ -170,6 +212,11 @@ class _Merge:
 
     def _list(self, field: _Field) -> Any:
         new, live = field.new, field.live or []
+        secret = _secret_items(field)
+        self.secret_items += ((*field.path, item) for item in secret)
+        if secret and _may_hit(field, secret):
+            self.unsent.append(field.path)
+            return field.ours
         if not new.one:
             return self._whole(field)
         steps: Sequence[int | Item]
@@ -185,18 +232,20 @@ class _Merge:
         """Return a value that is not taken apart."""
         new, live = field.new, field.live
         is_secret = field.was_secret or new.varies or self._is_declared_secret(field)
+        if is_secret:
+            self.secret.append(field.path)
         if field.old == new:
             return live if is_secret else new.one
-        if not is_secret:
-            return new.one
         if isinstance(new.other, _MadeUp) and new.other.fate == "stays" and live is not None:
             return live
-        return self._secret_change(field)
+        if self._is_barred(field):
+            return self._withhold(field)
+        return self._secret_change(field) if is_secret else new.one
 
     def _secret_change(self, field: _Field) -> Any:
         """Return a value by which the server sees a change, and cannot tell whether it is the live one."""
         new, is_text = field.new, isinstance(field.new.one, str)
-        is_new_label = field.live is None and not _LABELS.isdisjoint(field.path)
+        is_new_label = field.live is None and not places.LABELS.isdisjoint(field.path)
         # One text serves for every label, so that a selector still matches them.
         if is_text and is_new_label:
             self.stand_ins.append(field.path)
@@ -204,7 +253,7 @@ class _Merge:
         if _cannot_match(field) or self._is_bad_base64(field):
             (self.stand_ins if new.varies else self.hidden).append(field.path)
             return new.one
-        if is_text and _takes_any_text(field.path):
+        if is_text and places.takes_any_text(field.path):
             self.stand_ins.append(field.path)
             return _CHANGED
         self.unsent.append(field.path)
@@ -219,14 +268,34 @@ class _Merge:
         return any(diff.overlap(field.path, root) for root in self._secret_fields)
 
 
+def _names(key: str, items: Any) -> list[str]:
+    return [str(paths.get(item, (key,))) for item in items] if isinstance(items, list) else []
+
+
+def _secret_items(field: _Field) -> list[Item]:
+    """Return a deployed list's items that secrets name: the live ones, and their stand-ins."""
+    key = diff.item_key(field.ours, []) if isinstance(field.ours, list) else None
+    if key is None:
+        return []
+    one, other = (set(_names(key, items)) for items in field.old)
+    unrendered = set(_names(key, field.ours)) - one - other
+    # An item that a secret only switches on is in one variant, and has no counterpart in the other.
+    is_named = unrendered or (one - other and other - one)
+    return [Item(key, name) for name in sorted(unrendered | (one ^ other))] if is_named else []
+
+
+def _may_hit(field: _Field, secret: Sequence[Item]) -> bool:
+    """Return whether a list's edit does more than change items whose names are in the clear."""
+    key = secret[0].field
+    if any(_names(key, old) != _names(key, new) for old, new in zip(field.old, field.new, strict=True)):
+        return True
+    return any(field.old.at(item) != field.new.at(item) for item in secret)
+
+
 def _items(key: str, field: _Field) -> list[Item]:
     """Return a list's items in the pull request's order, with those that it lacks where the cluster has them."""
-
-    def names(items: Any) -> list[str]:
-        return [str(paths.get(item, (key,))) for item in items] if isinstance(items, list) else []
-
-    order, position = names(field.new.one), 0
-    for name in [*names(field.live), *names(field.new.other)]:
+    order, position = _names(key, field.new.one), 0
+    for name in [*_names(key, field.live), *_names(key, field.new.other)]:
         if name not in order:
             order.insert(position, name)
         position = order.index(name) + 1
@@ -248,7 +317,3 @@ def _spells(rendered: Any, live: Any) -> bool:
     if isinstance(rendered, list) and isinstance(live, list):
         return len(rendered) == len(live) and all(map(_spells, rendered, live))
     return bool(rendered == live or quantity(str(rendered)) == quantity(str(live)) != 0)
-
-
-def _takes_any_text(path: Path) -> bool:
-    return not _FREE_TEXT.isdisjoint(path[-2:-1]) or (path[-3:-2], path[-1]) == (("env",), "value")

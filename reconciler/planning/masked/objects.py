@@ -8,16 +8,21 @@ from msgspec.structs import replace
 
 from reconciler.kube import ownership
 from reconciler.kube.kinds import SECRET
+from reconciler.model import paths
 from reconciler.model.objects import Key, Live, Manifest, canonical, digest
+from reconciler.model.paths import Path
 from reconciler.model.plan import Desired
+from reconciler.model.policy import KindRules
 from reconciler.model.record import HOOK_MARK, Entry
 from reconciler.model.release import EXISTS
 from reconciler.model.stand_ins import Masked
+from reconciler.planning import diff
 from reconciler.planning.desired.chart_objects import Terms
 from reconciler.planning.desired.resolve import Resolved
 from reconciler.planning.desired.wanted import Wanted
-from reconciler.planning.masked import fields
+from reconciler.planning.masked import fields, places, upgrades
 from reconciler.planning.masked.fields import Pair
+from reconciler.planning.masked.sides import Sides
 from reconciler.planning.rulebook import Rulebook
 
 _CHECKSUM = re.compile(rb'"[0-9a-f]{64}"')
@@ -44,7 +49,7 @@ class Comparison(NamedTuple):
     new: Objects
     inventory: Inventory
     chart: Terms | None
-    unreadable: bool
+    sides: Sides
 
     @property
     def upgrades(self) -> bool:
@@ -80,7 +85,7 @@ class Comparison(NamedTuple):
         for key, resource in wanted.dropped.items():
             if self._is_unseen(key):
                 is_hook = self.inventory[key].admission == HOOK_MARK
-                if resource and key in live and not is_hook and (self.upgrades or self.unreadable):
+                if resource and key in live and not is_hook and (self.upgrades or self.sides.unreadable):
                     desired[key] = Desired(key, resource, unknown(live[key], resource.api_version))
             elif not self._is_left(key):
                 dropped[key] = resource
@@ -94,7 +99,7 @@ class Comparison(NamedTuple):
         """Return whether the true secrets may bring about an object that the stand-ins do not."""
         if self.old.has(key) or self.new.has(key):
             return False
-        if self.unreadable or (self.chart and self.chart.name_of(key) in self.chart.release.varying):
+        if self.sides.unreadable or (self.chart and self.chart.name_of(key) in self.chart.release.varying):
             return True
         is_named_by_secret = self.old.one.desired.keys() != self.old.other.desired.keys()
         return self.inventory[key].decrypted and (self.chart is not None or is_named_by_secret)
@@ -108,16 +113,42 @@ class Comparison(NamedTuple):
         is_switched = not all(after.presence) and before.presence != after.presence
         if live and (is_switched or (entry and not before.either and may_hold_secrets(live, self.inventory))):
             return unknown(live, manifest.api_version, manifest)
-        old, new = fields.bodies(before, renews=False), fields.bodies(after, renews=self.upgrades)
+        old = fields.bodies(before, renews=False)
+        new = fields.bodies(after, renews=self.upgrades, afresh=self._afresh(key, manifest))
+        may_roll = live is not None and self._may_roll(key, old, new, rules)
+        if live and may_roll and old == new:
+            return unknown(live, manifest.api_version, manifest)
         body, masked = fields.to_send(old, new, live, rules)
         masked = replace(masked, conditional=not all(after.presence))
-        if is_switched:
+        if is_switched or may_roll:
             masked = replace(masked, doubtful=(EXISTS, *masked.doubtful))
         # The digest of an edit must not be the applied one, which a right guess would otherwise have.
         applied = entry.manifest if entry and old == new else digest(f"masked {manifest.digest}".encode())
         return replace(
             manifest, raw=canonical(body), digest=applied, volatile=(), generated=(), rolling=frozenset(), masked=masked
         )
+
+    def _afresh(self, key: Key, seen: Manifest) -> list[Path]:
+        """Return the fields that this upgrade changes because it is the first."""
+        blind = self.old.blind.desired.get(key)
+        if blind is None or not (self.upgrades and self.sides.as_installed):
+            return []
+        return upgrades.random_checksums(blind.manifest, seen)
+
+    def _may_roll(self, key: Key, old: Pair, new: Pair, rules: KindRules) -> bool:
+        """Return whether only objects that are not the app's decide if this upgrade changes a pod template."""
+        blind = self.new.blind.desired.get(key)
+        if not (self.chart and self.upgrades and blind and rules.pod_template):
+            return False
+        if any(
+            paths.get(was, rules.pod_template) != paths.get(now, rules.pod_template)
+            for was, now in zip(old, new, strict=True)
+        ):
+            return False
+        found_now = (one.path for one in diff.differences(blind.manifest.blanked().body(), new.one))
+        varying = [*self.chart.release.varying.get(self.chart.name_of(key), ()), *found_now]
+        theirs = upgrades.from_other_objects(varying, blind.manifest, self.sides.new.one.lookups, self.inventory)
+        return any(places.in_pod_template(path, rules) for path in theirs)
 
 
 def _varies(manifests: Pair) -> bool:

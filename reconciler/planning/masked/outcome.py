@@ -69,5 +69,9 @@ def _with_doubts(change: Change, masked: Masked) -> Change:
         reason = (
             f"unverified: the server did not see the secret values of {some(map(paths.show, fields), 3)}. {_REMEDY}"
         )
-        return replace(change, reasons=(*change.reasons, reason), unverified=True)
+        change = replace(change, reasons=(*change.reasons, reason), unverified=True)
+    if masked.withheld:
+        edits = some((paths.show(path) for path, _, _ in masked.withheld), 3)
+        reason = f"unverified: the server did not see {edits}, which it might check against a secret. {_REMEDY}"
+        change = replace(change, reasons=(*change.reasons, reason), unverified=True)
     return change

@@ -22,3 +22,5 @@ class Sides(NamedTuple):
     new: Side
     unreadable: bool = False
     """Neither can be rendered without the true values."""
+    as_installed: bool = False
+    """The deployed chart has had no upgrade, so it was rendered before any of its own objects could be found."""

@@ -90,6 +90,8 @@ def _can_be_tried(write: Write, facts: Facts) -> bool:
     """Return whether a trial would tell anything. A bare Pod's own dry run was one."""
     if write.behaviour.is_pod or write.prediction.unverified:
         return False
+    if (masked := write.intent.desired.manifest.masked) and masked.sealed:
+        return False  # The answer could quote a secret.
     return write.key.namespace not in facts.absent_namespaces
 
 

@@ -57,7 +57,7 @@ def judge(
     if refusal.cause == "no-right":
         return f"{_UNKNOWN}: we may not create pods, which a dry run takes"
     if refusal.cause in _NAMED:
-        return _for_want_of(_NAMED[refusal.cause], write, denial, unmet)
+        return _for_want_of(_NAMED[refusal.cause], write, denial, unmet, changes)
     if not denial.about_pod or _is_of_another_pod(write, denial, changes):
         return f"{_UNKNOWN}: a dry run of one settled nothing"
     if cure := _cure(write, denial, rules, changes, facts):
@@ -74,12 +74,14 @@ def _refused(denial: Denial, effect: str = CANNOT_START, *, certain: bool = True
     return Obstacle(f"{effect}: {_SAID} {denial.refusal.message}", certain)
 
 
-def _for_want_of(kind: GroupKind, write: Write, denial: Denial, unmet: Mapping[Need, Lack]) -> Obstacle | str | None:
+def _for_want_of(
+    kind: GroupKind, write: Write, denial: Denial, unmet: Mapping[Need, Lack], changes: Changes
+) -> Obstacle | str | None:
     """Judge a refusal for a missing object. If we could read that, it has been judged with the commit in view."""
     lacks = [lack for need, lack in unmet.items() if need.key.group_kind == kind]
     if lacks:
         return _refused(denial) if "unknown" in lacks else None
-    is_coming = any(need.key.group_kind == kind for need in starts.needs_at_restart(write.new))
+    is_coming = any(need.key.group_kind == kind for need in starts.needs_at_restart(write.new, changes))
     return f"{_UNKNOWN}: it can try one only once their {kind[1]} is applied" if is_coming else None
 
 

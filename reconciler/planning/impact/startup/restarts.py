@@ -107,7 +107,7 @@ def _needers(namespace: str, changes: Changes, facts: Facts, supply: Supply, sur
     found = defaultdict(list)
     for form in staying:
         behaviour = workloads.behaviour(form.rules)
-        for need in [] if behaviour.runs_once else starts.needs_at_restart(form):
+        for need in [] if behaviour.runs_once else starts.needs_at_restart(form, changes):
             # A pod that is only restarted is not admitted or scheduled again.
             is_past = behaviour.is_pod and need.key.group != ""
             if need.purpose != "unmounted" and not is_past:

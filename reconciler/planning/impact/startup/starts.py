@@ -11,6 +11,7 @@ from reconciler.model.paths import get, items
 from reconciler.planning.impact import placement, rollout
 from reconciler.planning.impact.changes import Changes, Form, Write
 from reconciler.planning.impact.impact import Fate
+from reconciler.planning.impact.startup import secret_needs
 
 
 def among(changes: Changes) -> dict[Key, list[Need]]:
@@ -45,29 +46,31 @@ def _is_released(write: Write) -> bool:
     return write.behaviour.numbered and workloads.partition(new.body) < workloads.partition(old.body)
 
 
-def needs_at_restart(form: Form) -> list[Need]:
+def needs_at_restart(form: Form, changes: Changes) -> list[Need]:
     """Return what a workload's pod template needs. A claim template takes the place of a volume of its name."""
-    return needs.of_pod(get(form.template, "spec"), form.key.namespace, claims.template_names(form.body))
+    form = secret_needs.blanked(form, changes.desired.get(form.key))
+    found = needs.of_pod(get(form.template, "spec"), form.key.namespace, claims.template_names(form.body))
+    return list(filter(secret_needs.is_clear, found))
 
 
 def _needs_of(write: Write, changes: Changes) -> list[Need]:
     """Return what its new pods need, and the classes of the claims that are made for them."""
-    found = needs_at_restart(write.new)
+    found = needs_at_restart(write.new, changes)
     if write.behaviour.is_pod and write.live and not write.recreated:
         return [need for need in found if need.purpose == "environment"]
     made = (changes.writes.get(need.key) for need in found if need.key.group_kind == CLAIM)
     classes = [need for claim in made if claim and claim.live is None for need in needs.of_claim(claim.new.body)]
-    return list(dict.fromkeys([*found, *classes]))
+    return list(dict.fromkeys([*found, *filter(secret_needs.is_clear, classes)]))
 
 
 def claim_templates(write: Write) -> Iterator[tuple[Need, str]]:
     """Yield each class that a StatefulSet may make new claims of, with the name of the last such claim."""
-    body = write.new.body
+    body = secret_needs.blanked(write.new, write.intent.desired).body
     if write.behaviour.numbered and (write.live is None or write.recreated or write.growth > 0):
         for last in workloads.ordinals(body)[-1:]:
             for template in items(body, "spec.volumeClaimTemplates"):
                 name = f"{get(template, 'metadata.name')}-{write.key.name}-{last}"
-                yield from ((need, name) for need in needs.of_claim(template))
+                yield from ((need, name) for need in needs.of_claim(template) if secret_needs.is_clear(need))
 
 
 def stops_first(write: Write, fate: Fate) -> bool:
