@@ -95,7 +95,7 @@ def without_secret_labels(outcome: Outcome, desired: Mapping[Key, Desired]) -> O
         if manifest.volatile:
             for value in generated(manifest):
                 message = message.replace(f"={value}", f"={HIDDEN}")
-        return _LABEL_VALUE.sub(rf"\1{HIDDEN}", message) if manifest.decrypted else message
+        return _LABEL_VALUE.sub(rf"\1{HIDDEN}", message) if _has_secret_labels(manifest) else message
 
     def problems(found: tuple[Problem, ...]) -> tuple[Problem, ...]:
         return tuple(replace(problem, message=text(problem.key, problem.message)) for problem in found)
@@ -108,6 +108,16 @@ def without_secret_labels(outcome: Outcome, desired: Mapping[Key, Desired]) -> O
         warnings=problems(outcome.warnings),
         kept=problems(outcome.kept),
     )
+
+
+def _has_secret_labels(manifest: Manifest) -> bool:
+    secret = manifest.masked.secret if manifest.masked else ()
+    return manifest.decrypted or any("labels" in path or "selector" in path for path in secret)
+
+
+def without_quotes(message: str) -> str:
+    """Return a message with nothing of what it quotes."""
+    return re.sub(r'"(?:[^"\\]|\\.)*"', HIDDEN, message)
 
 
 def _pieces(value: str, clear: Set[str]) -> set[str]:

@@ -74,7 +74,10 @@ def try_pod(client: Client, trial: Trial) -> Denial | None:
         if error.reason == "AlreadyExists":
             return None
         text = str(error)
-        refusal = replace(error.refusal, message=_scrub(pod_refusals.without_subject(text), trial.intent))
+        message = _scrub(pod_refusals.without_subject(text), trial.intent)
+        if (masked := trial.intent.desired.manifest.masked) and masked.secret:
+            message = redaction.without_quotes(message)
+        refusal = replace(error.refusal, message=message)
         about_pod = pod_refusals.is_about_pod(error.code, error.refusal, text)
         return Denial(
             refusal, about_pod, error.invalid, pod_refusals.shortfalls(text), pod_refusals.denying_policy(text)
@@ -108,7 +111,7 @@ def _may_be_for_stand_ins(error: ApiError, masked: Masked) -> bool:
     """Return whether the server might accept the object with its true values."""
     if not error.invalid:
         # A quota or a limit range quotes the amounts that it refuses.
-        if masked.sealed and error.refusal.cause != "no-right" and not error.refusal.denied:
+        if masked.sealed and error.code == 403 and error.refusal.cause != "no-right" and not error.refusal.denied:
             return True
         is_about_values = error.refusal.denied or error.refusal.cause == "bad-schema" or error.code == 400
         return is_about_values and bool(masked.doubtful)

@@ -99,7 +99,7 @@ spec:
   selector: {matchLabels: {app: web}}
   template:
     metadata:
-      labels: {app: web}
+      labels: {app: web, tenant: {{ .Values.password }}}
       annotations: {checksum/secret: {{ .Values.password | sha256sum }}}
     spec:
       terminationGracePeriodSeconds: {{ .Values.pin }}
@@ -165,6 +165,9 @@ def test_a_charts_plan_is_true_and_tells_nothing_of_its_secrets(worlds, encrypt)
     compared = review(worlds, beside)
     assert effects(compared) == {"Deployment/web": "rolls 2 pods (unverified)", "Service/web": "updated (unverified)"}
     assert "512Mi" in [field.new for change in compared.changes for field in change.diff]
+
+    unselected = review(worlds, {"chart/templates/web.yaml": WEB.replace("{app: web, ", "{app: www, ")})
+    assert "does not match template labels" in said(unselected.errors)
 
     invalid = review(worlds, values(replicas=-1) | {"chart/templates/web.yaml": WEB.replace("main", f"{GUESS}!")})
     assert "spec.replicas" in said(invalid.errors)

@@ -59,8 +59,8 @@ CASES = {
     "an edit beside the server's defaults": (
         {"claims": [{"size": 1}]},
         {"claims": [{"size": 2}]},
-        {"claims": [{"size": 1, "status": {"phase": "Pending"}}]},
-        ({"claims": [{"size": 2, "status": {"phase": "Pending"}}]}, set()),
+        {"claims": [{"size": 1, "partition": 0, "phase": "Pending"}]},
+        ({"claims": [{"size": 2, "partition": 0, "phase": "Pending"}]}, set()),
     ),
     "a right guess at an item's name": (secret(named), named("x"), named("x"), (named("x"), {"env"})),
     "a wrong guess at an item's name": (secret(named), named("y"), named("x"), (named("x"), {"env"})),

@@ -10,6 +10,7 @@ from reconciler.kube import fields, ownership
 from reconciler.kube.secrets import fold_string_data, is_instruction
 from reconciler.model import paths, stand_ins
 from reconciler.model.generated import Generated, Piece, innermost, pieces_in
+from reconciler.model.names import APP_LABEL
 from reconciler.model.objects import Json, Live, Manifest
 from reconciler.model.paths import Item, Path
 from reconciler.model.policy import KindRules
@@ -21,7 +22,7 @@ from reconciler.planning.masked import places
 
 _CHANGED = stand_ins.text("changed")
 _BASE64 = re.compile(r"(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?")
-_FILLED_IN = {*DEFAULTS, "PersistentVolumeClaim", "Pending", "*"}
+_FILLED_IN = {*DEFAULTS, "PersistentVolumeClaim", "Pending", "*", 0}
 """What the server adds inside a list or a map that we own as a whole."""
 
 
@@ -115,6 +116,8 @@ def to_send(old: Pair, new: Pair, live: Live | None, rules: KindRules) -> tuple[
     ours: Json = {}
     if live and old.either:
         fields.copy(live.body, ours, ownership.owned(live.managers, "us"))
+        # No render has it, so it would pass for a secret.
+        paths.drop(ours, ("metadata", "labels", APP_LABEL))
     root = _Field((), old if live else Pair(), new, live.body if live else None, ours)
     is_secret = new.either["kind"] == "Secret"
     # Merging no edit finds the secrets, so that which they are does not depend on the pull request.
