@@ -60,7 +60,7 @@ kinds:
   - {<<: *workload, kind: ReplicaSet, rollout: hand-over, paused: ""}
   - {<<: *workload, kind: ReplicationController, group: "", rollout: hand-over, paused: ""}
   - {<<: *workload, kind: DeploymentConfig, group: apps.openshift.io, rollout: all}
-  - {<<: *workload, kind: Rollout, group: argoproj.io, rollout: all}
+  - {<<: *workload, kind: Rollout, group: argoproj.io, rollout: all, kept_fields: [spec.restartAt]}
   - kind: Job
     group: batch
     stage: workloads
@@ -85,6 +85,11 @@ kinds:
     kept_fields:
       - metadata.annotations["autoscaling.keda.sh/paused"]
       - metadata.annotations["autoscaling.keda.sh/paused-replicas"]
+      - metadata.annotations["autoscaling.keda.sh/paused-scale-in"]
+      - metadata.annotations["autoscaling.keda.sh/paused-scale-out"]
+  - kind: ScaledJob
+    group: keda.sh
+    kept_fields: ['metadata.annotations["autoscaling.keda.sh/paused"]']
 
   - {kind: APIService, group: apiregistration.k8s.io, stage: webhooks, injected_fields: [spec.caBundle]}
   - &webhook

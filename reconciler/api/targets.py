@@ -1,9 +1,11 @@
 """Which manifests each operation deploys, given the app's record, and when the record forbids it."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from dataclasses import replace as with_fields
 from datetime import UTC, datetime
+from functools import cache
 
 from reconciler.api import charts, lineage, masked_targets, windows
 from reconciler.api.approvals import approving
@@ -11,6 +13,7 @@ from reconciler.api.options import Options
 from reconciler.api.revision import Revision
 from reconciler.model.app import App
 from reconciler.model.errors import ReconcilerError
+from reconciler.model.objects import Manifest
 from reconciler.model.operation import REPAIR, REVERT, ROLLBACK, Operation
 from reconciler.model.record import Record
 from reconciler.model.transitions import Block
@@ -22,9 +25,25 @@ from reconciler.report.record import why_blocked
 def forward(revision: Revision, app: App, record: Record, options: Options) -> Target:
     """Return the target of a plan or sync. Raises if the app is bound to another place."""
     target = with_fields(revision.target(app), full=options.full, approved=options.approved)
+    target = with_fields(target, applied=_applied(revision, app, record))
     if not options.confirm_move and (moved := binding.mismatch(record.app, record.binding, target.origin.binding)):
         raise ReconcilerError(moved)
     return approving(revision, masked_targets.released(revision, target, record), record)
+
+
+def _applied(revision: Revision, app: App, record: Record) -> Callable[[], list[Manifest]]:
+    """Return a function that renders the applied and the last good revision, as far as they can still be read."""
+
+    @cache
+    def manifests() -> list[Manifest]:
+        found: list[Manifest] = []
+        for commit in dict.fromkeys(filter(None, (record.applied, record.last_good))):
+            with suppress(ReconcilerError):
+                then, settings = revision.as_deployed(app, record, commit)
+                found += then.rendered(settings).manifests
+        return found
+
+    return manifests
 
 
 def foreign_source(revision: Revision, app: App, record: Record) -> str | None:
@@ -79,7 +98,8 @@ class _Targets:
 
     def _earlier(self, operation: Operation, record: Record, commit: str) -> Target:
         then, app = self.revision.as_deployed(self.app, record, commit)
-        target = charts.released(then, then.target(app, operation), record)
+        target = with_fields(then.target(app, operation), applied=_applied(self.revision, self.app, record))
+        target = charts.released(then, target, record)
         return with_fields(target, full=self.options.full, newest_others=self.revision.others(self.app, target.origin))
 
 

@@ -77,6 +77,18 @@ def _trail(node: Any, field: Field) -> list[tuple[Any, Any]]:
     return trail
 
 
+def value_at(body: Json, field: Field) -> Any:
+    """Return the field's value, or None if it is absent."""
+    trail = _trail(body, field)
+    return trail[-1][0][trail[-1][1]] if trail else None
+
+
+def set_at(body: Json, field: Field, value: Any) -> None:
+    """Replace the value of a field that is present."""
+    container, slot = _trail(body, field)[-1]
+    container[slot] = value
+
+
 def present(fields: Iterable[Field], body: Json) -> set[Field]:
     return {field for field in fields if _trail(body, field)}
 

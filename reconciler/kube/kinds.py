@@ -13,6 +13,8 @@ VOLUME: GroupKind = ("", "PersistentVolume")
 STORAGE_CLASS: GroupKind = ("storage.k8s.io", "StorageClass")
 
 POD: GroupKind = ("", "Pod")
+DEPLOYMENT: GroupKind = ("apps", "Deployment")
+DAEMON_SET: GroupKind = ("apps", "DaemonSet")
 REPLICA_SET: GroupKind = ("apps", "ReplicaSet")
 REVISION: GroupKind = ("apps", "ControllerRevision")
 STATEFUL_SET: GroupKind = ("apps", "StatefulSet")
@@ -21,14 +23,18 @@ POD_OWNERS = (
     REPLICA_SET,
     STATEFUL_SET,
     JOB,
-    ("apps", "Deployment"),
-    ("apps", "DaemonSet"),
+    DEPLOYMENT,
+    DAEMON_SET,
     ("", "ReplicationController"),
 )
 
 HPA: GroupKind = ("autoscaling", "HorizontalPodAutoscaler")
 SCALED_OBJECT: GroupKind = ("keda.sh", "ScaledObject")
 AUTOSCALER_KINDS = (HPA, SCALED_OBJECT)
+CANARY: GroupKind = ("flagger.app", "Canary")
+ROLLOUT: GroupKind = ("argoproj.io", "Rollout")
+CANARY_KINDS = (CANARY, ROLLOUT)
+"""They run a copy of a workload, and scale the original down."""
 
 _BUILT_IN_GROUPS = {
     *("admissionregistration", "apiextensions", "apiregistration", "certificates", "coordination", "discovery"),

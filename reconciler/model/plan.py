@@ -58,6 +58,8 @@ class Autoscaler(msgspec.Struct, frozen=True):
     """This commit removes it or points it elsewhere."""
     ceiling: int | None = None
     """The most replicas that it lets its target keep, if it sets a limit."""
+    for_canary: bool = False
+    """It runs a copy of its target, and scales the original only to try a release."""
 
 
 class Intent(msgspec.Struct, frozen=True, gc=False):
@@ -76,6 +78,8 @@ class Intent(msgspec.Struct, frozen=True, gc=False):
     hand_over: HandOver | None
     turns: tuple[Turn, ...] = ()
     """For a hook, those that are outstanding."""
+    earlier: Manifest | None = None
+    """The manifest that was last applied, where the plan needs it."""
 
     @property
     def runs(self) -> bool:
@@ -132,6 +136,10 @@ class Prediction(msgspec.Struct, frozen=True):
     warnings: tuple[str, ...] = ()
     unverified: bool = False
     """The server refuses it only for want of an earlier part of the same commit."""
+    remaining: tuple[str, ...] = ()
+    """Why fields that git has dropped stay all the same."""
+    migrates: tuple[str, ...] = ()
+    """For a CRD, the stored versions that its instances must be moved off first."""
 
 
 class Removal(msgspec.Struct, frozen=True):

@@ -56,6 +56,7 @@ class KindRules(Settings, frozen=True):
     secret_fields: tuple[str, ...] = ()
     kept_fields: tuple[str, ...] = ()
     injected_fields: tuple[str, ...] = ()
+    dry_run: bool = True
     health: HealthRule | None = None
 
     def __post_init__(self) -> None:

@@ -9,7 +9,7 @@ from reconciler.cluster.discovery import Catalog
 from reconciler.cluster.reader import Reader
 from reconciler.cluster.resources import NAMESPACES
 from reconciler.cluster.transport import ApiError
-from reconciler.kube.kinds import AUTOSCALER_KINDS, JOB, NAMESPACE
+from reconciler.kube.kinds import AUTOSCALER_KINDS, CANARY_KINDS, JOB, NAMESPACE
 from reconciler.model.errors import ClusterError
 from reconciler.model.names import APP_LABEL
 from reconciler.model.objects import Key, Live, Resource
@@ -124,10 +124,12 @@ def autoscalers(reader: Reader, catalog: Catalog, namespaces: Set[str]) -> tuple
     """Return the autoscalers in these namespaces, and whether that is all of them."""
     if not namespaces:
         return [], True
-    resources = filter(None, map(catalog.preferred.get, AUTOSCALER_KINDS))
-    lists = [if_allowed(reader, resource, namespaces) for resource in resources]
+    resources = list(filter(None, map(catalog.preferred.get, (*AUTOSCALER_KINDS, *CANARY_KINDS))))
+    lists = concurrently(lambda resource: if_allowed(reader, resource, namespaces), resources)
     found = [live for listed in lists if listed for key, live in listed.items() if key.namespace in namespaces]
-    return found, None not in lists
+    # A canary controller that we may not ask about still shows in what it has written.
+    unlisted = {resource.group_kind for resource, listed in zip(resources, lists, strict=True) if listed is None}
+    return found, unlisted.isdisjoint(AUTOSCALER_KINDS)
 
 
 def if_allowed(reader: Reader, resource: Resource, namespaces: Collection[str] = ()) -> Mapping[Key, Live] | None:

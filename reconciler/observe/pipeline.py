@@ -15,7 +15,15 @@ from reconciler.observe.approve import with_approvals
 from reconciler.observe.observer import Observer
 from reconciler.observe.target import Target
 from reconciler.planning import modes
-from reconciler.planning.desired import autoscalers, generated_names, kept_values, other_apps, pruning
+from reconciler.planning.desired import (
+    autoscalers,
+    canaries,
+    earlier,
+    generated_names,
+    kept_values,
+    other_apps,
+    pruning,
+)
 from reconciler.planning.desired.found import Found
 from reconciler.planning.desired.other_apps import Listings
 from reconciler.planning.desired.resolve import resolve
@@ -24,7 +32,7 @@ from reconciler.planning.desired.wanted import Wanted, wanted_by
 from reconciler.planning.hooks import due
 from reconciler.planning.impact import between_apps, lookups
 from reconciler.planning.impact.changes import Changes, Elsewhere
-from reconciler.planning.impact.surroundings import Kinds, Surroundings, kinds_of
+from reconciler.planning.impact.surroundings import Kinds, Lookup, Surroundings, kinds_of
 from reconciler.planning.masked import outcome as masked_outcome
 from reconciler.planning.planner import Observed, make_plan
 from reconciler.planning.rulebook import Rulebook
@@ -59,6 +67,7 @@ def observe(observer: Observer, target: Target, state: State, *, changes_app: bo
         wanted, found = _read(observer, target, state, round_)
     if target.untrusted:
         wanted = masked.guarded(wanted, found, target, state)
+    found = _with_neighbours(observer, wanted, found)
     rulebook = Rulebook(target.policy, autoscalers.scale_paths(found.admissions, found.definitions, wanted.desired))
     shortlist = _select(target, state, wanted, found, rulebook, round_)
     if target.in_full and any(intent.desired.manifest.volatile for intent in shortlist.intents):
@@ -83,6 +92,15 @@ def _read(observer: Observer, target: Target, state: State, round_: Round) -> tu
     return kept_values.keep(wanted, found.live, state.inventory, target.chart, named.pieces), found
 
 
+def _with_neighbours(observer: Observer, wanted: Wanted, found: Found) -> Found:
+    """Read the workloads that a canary controller may have pointed the app's Services at."""
+    lists = {Lookup(*each) for each in canaries.lists(wanted.desired, found.live)}
+    if not lists:
+        return found
+    answers = list(observer.look_up(lists).values())
+    return replace(found, neighbours=None if None in answers else [one for each in answers for one in each or ()])
+
+
 def _resolve(observer: Observer, target: Target, state: State, round_: Round) -> Wanted:
     """Give each manifest its key and resource, and find what git has dropped."""
     app, rendered = target.app, target.rendered
@@ -105,6 +123,7 @@ def _select(target: Target, state: State, wanted: Wanted, found: Found, rulebook
         newest = target.newest_others.listings() if target.newest_others else None
         owners = target.others.owners(other_apps.claimants(shortlist.intents, newest))
         shortlist = among_other_apps(shortlist, target.revision, target.others.listings(), newest, owners)
+    shortlist = replace(shortlist, intents=earlier.with_earlier(shortlist.intents, target.applied))
     return in_namespaces(shortlist, found.absent_namespaces)
 
 

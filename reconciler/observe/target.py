@@ -1,11 +1,12 @@
 """What to plan: one app at one revision."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from reconciler.model.app import App, Rendered
 from reconciler.model.approval import Approval, Hold, Trailer
+from reconciler.model.objects import Manifest
 from reconciler.model.operation import SYNC, Operation
 from reconciler.model.policy import Policy
 from reconciler.model.release import Occasion, Release
@@ -52,6 +53,8 @@ class Target:
     """Gives a held change's approval, or why the one that names it does not count."""
     newest_others: OtherApps | None = None
     """When going back, the other apps as the newest commit has them."""
+    applied: Callable[[], Sequence[Manifest]] = tuple
+    """Gives the manifests of the revisions that the app's objects may have been applied from, the likeliest first."""
     chart: Terms | None = None
     in_full: "Callable[[], Target] | None" = None
     """Where `rendered` is a chart's sketch, it runs Helm for the manifests themselves."""

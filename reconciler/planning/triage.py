@@ -81,5 +81,5 @@ def _fresh_entry(write: Write) -> Entry | None:
 def _notes(write: Write, errors: list[str], warnings: list[str]) -> Notes:
     if write.prediction.uncleaned:
         warnings = [*warnings, "fields that git omits stay, because the server refuses the object without them"]
-    desired = write.intent.desired
+    warnings, desired = [*warnings, *write.prediction.remaining], write.intent.desired
     return Notes(tuple(problem(desired, error) for error in errors), tuple(problem(desired, one) for one in warnings))

@@ -10,7 +10,7 @@ import yaml
 from reconciler.cluster.client import as_live
 from reconciler.cluster.discovery import Catalog
 from reconciler.kube import selectors
-from reconciler.kube.kinds import AUTOSCALER_KINDS, NAMESPACE, definition_key
+from reconciler.kube.kinds import AUTOSCALER_KINDS, CANARY_KINDS, NAMESPACE, definition_key
 from reconciler.model.app import App, Binding
 from reconciler.model.objects import Key, Resource, canonical, group_of
 from reconciler.model.operation import SYNC
@@ -151,7 +151,7 @@ class Replay:
         resources = set(wanted.resources.values())
         namespaces = {key.name: live for key, live in self._lives.items() if key.group_kind == NAMESPACE}
         may_list_autoscalers = "HorizontalPodAutoscaler" not in self._situation.hidden
-        scalers = [live for key, live in self._lives.items() if key.group_kind in AUTOSCALER_KINDS]
+        scalers = [live for key, live in self._lives.items() if key.group_kind in (*AUTOSCALER_KINDS, *CANARY_KINDS)]
         return Found(
             {key: self._lives[key] for key in wanted.resources if key in self._lives},
             dict.fromkeys(resources, "differs from every proof's"),

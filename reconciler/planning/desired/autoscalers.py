@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from reconciler.kube import annotations, workloads
-from reconciler.kube.kinds import AUTOSCALER_KINDS, HPA, SCALED_OBJECT, definition_key, is_custom
+from reconciler.kube.kinds import AUTOSCALER_KINDS, CANARY, CANARY_KINDS, HPA, SCALED_OBJECT, definition_key, is_custom
 from reconciler.model.names import MANAGER, SCALED_BY
 from reconciler.model.objects import GroupKind, Json, Key, Live, Resource, group_of
 from reconciler.model.paths import get
@@ -97,14 +97,32 @@ def by_workload(desired: Mapping[Key, Desired], live: Sequence[Live], removed: S
     """Return the autoscalers in git and in the cluster. One that stays outranks one that leaves."""
     scaled_objects = {found.uid for found in live if found.key.group_kind == SCALED_OBJECT}
     # KEDA makes an HPA for each of its own objects.
-    independent = [found for found in live if found.controller not in scaled_objects]
+    independent = [
+        one for one in live if one.controller not in scaled_objects and one.key.group_kind in AUTOSCALER_KINDS
+    ]
     replaced = {found.key for found in independent if found.key in removed or found.key in desired}
     in_git = ((key, one.manifest.body()) for key, one in desired.items() if key.group_kind in AUTOSCALER_KINDS)
     return {
         **_described(((found.key, found.body) for found in independent if found.key in replaced), leaving=True),
         **_described(((found.key, found.body) for found in independent if found.key not in replaced), leaving=False),
         **_described(in_git, leaving=False),
+        **_for_canaries(desired, live, removed),
     }
+
+
+def _for_canaries(
+    desired: Mapping[Key, Desired], live: Sequence[Live], removed: Set[Key]
+) -> dict[Workload, Autoscaler]:
+    """Return the canary controllers' objects that stay. One that leaves gives the count back before its copy goes."""
+    bodies = {one.key: one.body for one in live if one.key.group_kind in CANARY_KINDS and one.key not in removed}
+    bodies |= {key: one.manifest.body() for key, one in desired.items() if key.group_kind in CANARY_KINDS}
+    found = {}
+    for key, body in bodies.items():
+        reference = get(body, "spec.targetRef" if key.group_kind == CANARY else "spec.workloadRef")
+        if key.group_kind == CANARY or get(reference, "scaleDown", "never") != "never":
+            target = Workload(str(get(reference, "kind", "Deployment")), key.namespace, str(get(reference, "name")))
+            found[target] = Autoscaler(key, f"{key.kind} {key.name}", for_canary=True)
+    return found
 
 
 def _described(objects: Iterable[tuple[Key, Json]], *, leaving: bool) -> dict[Workload, Autoscaler]:

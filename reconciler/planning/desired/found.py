@@ -20,3 +20,5 @@ class Found(msgspec.Struct, frozen=True):
     terminating_namespaces: Set[str] = frozenset()
     own_namespace: str | None = None
     """Where this process runs, if that is in the cluster."""
+    neighbours: Sequence[Live] | None = ()
+    """The workloads beside Services whose selectors a controller has changed. None if we may not list them."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from reconciler.kube import ownership, workloads
+from reconciler.kube import additions, ownership, workloads
 from reconciler.model import paths
 from reconciler.model.objects import Key, Live
 from reconciler.model.outcome import Problem
@@ -24,6 +24,7 @@ def unproved(
     state: State,
     rulebook: Rulebook,
     scalers: Mapping[Workload, Autoscaler],
+    diverted: Mapping[Key, tuple[paths.Path, ...]],
     due: Due,
     *,
     full: bool,
@@ -40,7 +41,8 @@ def unproved(
         hand_over, entry = hand_overs.get(key), state.inventory.get(key)
         if live and live.deleting and hand_over:
             live = None
-        ignored, admission = rulebook.ignored(key, wanted.manifest), found.admissions[wanted.resource]
+        ignored = (*rulebook.ignored(key, wanted.manifest), *diverted.get(key, ()))
+        admission = found.admissions[wanted.resource]
         intent = Intent(record.app, wanted, rules, live, entry, scaler, ignored, admission, False, hand_over)
         if wanted.manifest.hook:
             intent = replace(intent, turns=due.outstanding(key))
@@ -90,4 +92,6 @@ def entry_for(intent: Intent, live: Live) -> Entry:
     if manifest.hook:
         admission = HOOK_MARK
     fingerprint = _fingerprint(intent, live)
-    return Entry(intent.resource.api_version, live.uid, manifest.digest, fingerprint, admission, manifest.decrypted)
+    added = additions.keep(intent, intent.live, manifest.body()) if intent.live else ()
+    api_version = intent.resource.api_version
+    return Entry(api_version, live.uid, manifest.digest, fingerprint, admission, manifest.decrypted, added)

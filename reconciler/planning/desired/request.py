@@ -1,6 +1,6 @@
 """The body that we send for a manifest."""
 
-from reconciler.kube import fields, ownership
+from reconciler.kube import additions, fields, ownership
 from reconciler.kube.kinds import JOB, is_custom
 from reconciler.kube.secrets import fold_string_data
 from reconciler.model import paths
@@ -29,6 +29,7 @@ def request(intent: Intent, live: Live | None, *, keep_count: bool = False) -> J
     _normalise(intent, body)
     if live is None:
         return body
+    additions.keep(intent, live, body)
     _keep_live_values(intent, live, body)
     _set_both_account_fields(intent, live, body)
     if intent.scaled_by_another or (keep_count and intent.autoscaler):

@@ -11,7 +11,7 @@ from reconciler.model.objects import Key
 from reconciler.model.outcome import Problem
 from reconciler.model.plan import Autoscaler, Desired, Intent, Removal
 from reconciler.model.record import State
-from reconciler.planning.desired import autoscalers, exemptions, other_apps, proof
+from reconciler.planning.desired import autoscalers, canaries, exemptions, other_apps, proof
 from reconciler.planning.desired.autoscalers import Workload
 from reconciler.planning.desired.exemptions import Exemption
 from reconciler.planning.desired.found import Found
@@ -53,8 +53,10 @@ def select(
     exempt = exemptions.find(desired, found.live, state.inventory, going_back=going_back)
     active = _without(desired, exempt.keys())
     scalers = autoscalers.by_workload(active, found.autoscalers, {removal.key for removal in pruning.removals})
-    intents, kept = proof.unproved(active, found, state, rulebook, scalers, due, full=full)
-    notes = joined(wanted.notes, Notes(warnings=tuple(pruning.warnings), kept=tuple(kept)))
+    diverted = canaries.find(active, found, scalers, [removal.live for removal in pruning.removals], rulebook)
+    scalers = {**diverted.scalers, **scalers}
+    intents, kept = proof.unproved(active, found, state, rulebook, scalers, diverted.ignored, due, full=full)
+    notes = joined(wanted.notes, Notes(warnings=tuple(pruning.warnings), kept=(*kept, *diverted.kept)))
     return Shortlist(desired, intents, pruning.removals, pruning.forgotten, exempt, scalers, notes, due=due)
 
 

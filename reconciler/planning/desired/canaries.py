@@ -1,0 +1,111 @@
+"""Services that a canary controller has pointed at its own copy of a workload, and the workloads that it copied."""
+
+from collections.abc import Iterator, Mapping, Sequence, Set
+
+import msgspec
+
+from reconciler.kube import ownership, selectors, workloads
+from reconciler.kube.kinds import DAEMON_SET, DEPLOYMENT, SERVICE
+from reconciler.model import paths
+from reconciler.model.objects import Json, Key, Live
+from reconciler.model.outcome import Problem
+from reconciler.model.paths import Path
+from reconciler.model.plan import Autoscaler, Desired
+from reconciler.planning.desired.autoscalers import Workload, workload_of
+from reconciler.planning.desired.found import Found
+from reconciler.planning.notes import problem
+from reconciler.planning.rulebook import Rulebook
+
+_COPIED = (DEPLOYMENT, DAEMON_SET)
+_SELECTOR, _PORTS, _COUNT = ("spec", "selector"), ("spec", "ports"), ("spec", "replicas")
+
+
+class Diversions(msgspec.Struct, frozen=True):
+    ignored: Mapping[Key, tuple[Path, ...]] = {}
+    """For each Service, the fields that are the controller's."""
+    scalers: Mapping[Workload, Autoscaler] = {}
+    kept: Sequence[Problem] = ()
+
+
+def lists(desired: Mapping[Key, Desired], live: Mapping[Key, Live]) -> set[tuple[tuple[str, str], str]]:
+    """Return the kinds and namespaces in which to look for copies. Most plans have none."""
+    return {(kind, service.key.namespace) for service, _ in _rewritten(desired, live) for kind in _COPIED}
+
+
+def find(
+    desired: Mapping[Key, Desired],
+    found: Found,
+    scalers: Mapping[Workload, Autoscaler],
+    leaving: Sequence[Live],
+    rulebook: Rulebook,
+) -> Diversions:
+    """Return what is a controller's for as long as its copy exists. `leaving` is what the commit deletes."""
+    ignored, kept = {}, []
+    taken: dict[Workload, Autoscaler] = {}
+    gone = {live.uid for live in leaving}
+    for service, manager in _rewritten(desired, found.live):
+        wanted = desired[service.key]
+        originals = list(_selected_by(wanted, desired, rulebook))
+        copies = list(_copies(service, found.neighbours or (), gone, rulebook))
+        vouched = any(_scales(manager, key, found, scalers) for key in originals)
+        if found.neighbours is None:
+            is_diverted = vouched
+        else:
+            is_diverted = any(vouched or one.controller or _writers(one, ("spec",), manager) for one in copies)
+        if is_diverted:
+            ignored[service.key] = (_SELECTOR, _PORTS) if _writers(service, _PORTS, manager) else (_SELECTOR,)
+            taken |= {workload_of(key): Autoscaler(None, f"scaled by {manager}") for key in originals}
+            kept.append(problem(wanted, "selector kept, because a controller has pointed it at its own copy"))
+    return Diversions(ignored, taken, kept)
+
+
+def _rewritten(desired: Mapping[Key, Desired], live: Mapping[Key, Live]) -> Iterator[tuple[Live, str]]:
+    """Yield each Service in whose selector a controller has changed what git says, with that controller."""
+    for key, service in live.items():
+        # Few Services have a second manager, and the others need not be decoded.
+        if key.group_kind != SERVICE or key not in desired or service.raw.count(b'"manager":') < 2:
+            continue
+        if controllers := service.cached(_writers, _SELECTOR):
+            wanted = _selector(desired[key].manifest.body())
+            if wanted and not wanted.items() <= _selector(service.body).items():
+                yield service, controllers[0]
+
+
+def _writers(live: Live, path: tuple[str, ...], named: str | None = None) -> list[str]:
+    """Return the controllers that have written to this part of the object."""
+    steps = [f"f:{step}" for step in path]
+    controllers = (entry for entry in live.managers if ownership.role(entry) == "controller")
+    found = (entry["manager"] for entry in controllers if paths.get(entry, ("fieldsV1", *steps)) is not None)
+    return [manager for manager in found if named in (None, manager)]
+
+
+def _selector(service: Json) -> Json:
+    found = paths.get(service, _SELECTOR)
+    return found if isinstance(found, dict) else {}
+
+
+def _selected_by(service: Desired, desired: Mapping[Key, Desired], rulebook: Rulebook) -> Iterator[Key]:
+    selector = _selector(service.manifest.body())
+    for key, one in desired.items():
+        if key.group_kind in _COPIED and key.namespace == service.key.namespace:
+            labels = workloads.pod_labels(rulebook.rules_of(key.group_kind), one.manifest.body())
+            if selectors.matches(selector, labels):
+                yield key
+
+
+def _copies(service: Live, neighbours: Sequence[Live], gone: Set[str], rulebook: Rulebook) -> Iterator[Live]:
+    """Yield the workloads behind the Service that are no app's, and that stay."""
+    for one in neighbours:
+        stays = not one.deleting and one.controller not in gone
+        if one.key.namespace == service.key.namespace and stays and not ownership.applied_by(one, one.app):
+            labels = workloads.pod_labels(rulebook.rules_of(one.key.group_kind), one.body)
+            if selectors.matches(_selector(service.body), labels):
+                yield one
+
+
+def _scales(manager: str, workload: Key, found: Found, scalers: Mapping[Workload, Autoscaler]) -> bool:
+    """Return whether a canary controller's object names this workload, or this controller has set its count."""
+    scaler = scalers.get(workload_of(workload))
+    if scaler and scaler.for_canary:
+        return True
+    return workload in found.live and bool(_writers(found.live[workload], _COUNT, manager))
