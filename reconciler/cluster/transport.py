@@ -13,7 +13,7 @@ import urllib3
 
 from reconciler.cluster.access.login import Login
 from reconciler.cluster.connect import Connection
-from reconciler.kube import refusals
+from reconciler.kube import apply_refusals, refusals
 from reconciler.model.errors import ClusterError
 from reconciler.model.objects import Json
 
@@ -44,7 +44,8 @@ class ApiError(ClusterError):
     @property
     def transient(self) -> bool:
         """Whether the same request may succeed in a moment."""
-        return self.code == 429 or (self.code >= 500 and self.refusal.cause != "bad-schema")
+        is_lasting = self.refusal.cause == "bad-schema" or apply_refusals.names_retired_version(str(self))
+        return self.code == 429 or (self.code >= 500 and not is_lasting)
 
     @property
     def servers_fault(self) -> bool:

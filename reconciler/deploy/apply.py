@@ -4,9 +4,11 @@ import copy
 from collections.abc import Mapping
 from typing import Any
 
+from reconciler.cluster.apply import apply, set_managers
 from reconciler.cluster.transport import ApiError
+from reconciler.deploy.migrate import migrate
 from reconciler.deploy.session import Session, Stale
-from reconciler.kube import ownership
+from reconciler.kube import additions, ownership
 from reconciler.model import paths
 from reconciler.model.names import KEPT_MANAGER, MANAGER
 from reconciler.model.objects import Json, Live
@@ -31,7 +33,7 @@ def create(session: Session, step: Step, body: Json, overrides: Mapping[str, Any
     is_gits = body == request(step.intent, None)
     guarded = with_metadata(_with(body, overrides), resourceVersion=ONLY_IF_ABSENT)
     try:
-        live = session.client.apply(step.intent.resource, guarded, manager=MANAGER if is_gits else KEPT_MANAGER)
+        live = apply(session.client, step.intent.resource, guarded, None, manager=MANAGER if is_gits else KEPT_MANAGER)
     except ApiError as error:
         if error.code != 409:
             raise
@@ -50,6 +52,9 @@ def update(session: Session, step: Step, live: Live, overrides: Mapping[str, Any
     """Apply the manifest to `live`. `fresh` says that we have just written it, so that no plan rests on its state."""
     intent, client = step.intent, session.client
     replacement = None if fresh else step.prediction.replacement
+    if step.prediction.migrates and not fresh:
+        live = current(session, step, live)
+        live, fresh = migrate(session, step, live, request(intent, live)), True
     for race in range(_RACES):
         body = _with(request(intent, live, keep_count=True), overrides)
         try:
@@ -59,8 +64,9 @@ def update(session: Session, step: Step, live: Live, overrides: Mapping[str, Any
             live = _reassign(session, step, live, body)
             # An autoscaler can write faster than we can read and reply. The request leaves its count out, so once
             # the plan is confirmed the UID is guard enough, unless it copies other live values.
-            version = None if race and not intent.ignored else live.version
-            return client.apply(intent.resource, with_metadata(body, uid=live.uid, resourceVersion=version))
+            copies = intent.ignored or additions.may_have(intent, live, intent.desired.manifest.body())
+            version = None if race and not copies else live.version
+            return apply(client, intent.resource, with_metadata(body, uid=live.uid, resourceVersion=version), live)
         except ApiError as error:
             if error.code != 404 and not error.stale:
                 raise
@@ -79,8 +85,11 @@ def _replace(session: Session, step: Step, live: Live, whole: Json, body: Json) 
 
 def _reassign(session: Session, step: Step, live: Live, body: Json) -> Live:
     """Change who owns the object's fields, if applying `body` would otherwise keep or remove the wrong ones."""
+    resource = step.intent.resource
+    if step.intent.earlier and not live.managers:
+        # An apply of nothing makes the server list the fields that nobody owns.
+        metadata = {name: body["metadata"].get(name) for name in ("name", "namespace")}
+        nothing = {"apiVersion": body["apiVersion"], "kind": body["kind"], "metadata": metadata}
+        live = session.client.apply(resource, with_metadata(nothing, uid=live.uid, resourceVersion=live.version))
     managers = ownership.reassign(step.intent, live, body, clean=not step.prediction.uncleaned).managers
-    if not managers:
-        return live
-    patch = {"metadata": {"resourceVersion": live.version, "managedFields": managers}}
-    return session.client.patch(step.intent.resource, step.key, patch)
+    return set_managers(session.client, resource, live, managers) if managers else live

@@ -38,6 +38,15 @@ def nest(fields: Iterable[Field]) -> Json:
     return tree
 
 
+def holders(fields: Iterable[Field]) -> set[Field]:
+    """Return the maps and lists that these fields are in."""
+    return {field[:depth] for field in fields for depth in range(1, len(field))}
+
+
+def leaves(fields: Set[Field]) -> set[Field]:
+    return set(fields) - holders(fields)
+
+
 def under(fields: Iterable[Field], roots: Set[Field]) -> set[Field]:
     return {field for field in fields if any(field[: len(root)] == root for root in roots)}
 
@@ -46,10 +55,18 @@ def _is_item(step: str, item: Any) -> bool:
     """Return whether a `k:` or `v:` step names this list item."""
     if step.startswith("v:"):
         return bool(item == _value_of(step))
-    if not step.startswith("k:") or not isinstance(item, dict):
-        return False
+    return step.startswith("k:") and has_key(item, key_of(step))
+
+
+def key_of(step: str) -> Json:
+    """Return the fields by which a `k:` step names its item."""
+    key: Json = _value_of(step)
+    return key
+
+
+def has_key(item: Any, key: Json) -> bool:
     # A manifest may omit a key that has a default, as a port omits its protocol.
-    return all(item.get(name, value) == value for name, value in _value_of(step).items())
+    return isinstance(item, dict) and all(item.get(name, value) == value for name, value in key.items())
 
 
 def _value_of(step: str) -> Any:
@@ -95,13 +112,13 @@ def present(fields: Iterable[Field], body: Json) -> set[Field]:
 
 def remove(body: Json, fields: Set[Field], protected: Set[Field]) -> None:
     """Remove fields in place, and containers that this empties, but nothing that holds a protected field."""
-    holders = {field[:depth] for field in protected for depth in range(1, len(field) + 1)}
-    for field in sorted(fields - holders, key=len):
+    staying = holders(protected) | protected
+    for field in sorted(fields - staying, key=len):
         if _is_key_of_item(field):
             continue  # An item keeps its keys for as long as it stays.
         for depth, (container, slot) in reversed(list(enumerate(_trail(body, field)))):
             del container[slot]
-            if container or field[:depth] in holders:
+            if container or field[:depth] in staying:
                 break
 
 
@@ -111,8 +128,7 @@ def _is_key_of_item(field: Field) -> bool:
 
 def copy(source: Json, target: Json, fields: Set[Field]) -> None:
     """Give `target` these fields of `source` where it lacks them, and no others."""
-    holders = {field[:depth] for field in fields for depth in range(1, len(field))}
-    for field in sorted(fields - holders):
+    for field in sorted(leaves(fields)):
         node: Any = target
         for depth, (container, slot) in enumerate(_trail(source, field)):
             step, value = field[depth], container[slot]

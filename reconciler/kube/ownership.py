@@ -1,6 +1,7 @@
 """Who owns which field of a live object: what stays, what goes, and what proves it unchanged."""
 
 import json
+from collections.abc import Iterable
 from itertools import product
 from typing import Literal, NamedTuple
 
@@ -8,10 +9,12 @@ import msgspec
 
 from reconciler.kube import annotations, fields
 from reconciler.kube.fields import Field
+from reconciler.kube.kinds import is_custom
 from reconciler.model import paths
 from reconciler.model.names import APP_LABEL, KEPT_MANAGER, MANAGER, PREFIX
 from reconciler.model.objects import Json, Live, canonical, digest
 from reconciler.model.plan import Intent
+from reconciler.model.text import some
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
@@ -49,6 +52,19 @@ def tree_of(entry: Json) -> Json:
 
 def owned(managers: list[Json], *roles: Role) -> set[Field]:
     return set().union(*(fields.flatten(tree_of(entry)) for entry in managers if role(entry) in roles))
+
+
+def in_version(managers: list[Json], api_version: str) -> list[Json]:
+    """Return the managers with their fields recorded in this version. One in a retired version stops every apply."""
+    return [entry | {"apiVersion": api_version} for entry in managers]
+
+
+def shown(intent: Intent, named: Iterable[Field]) -> str:
+    """Return these fields' paths for a message, without the keys of list items, and not at all if one may be secret."""
+    if intent.decrypted or intent.desired.manifest.masked or intent.rules.secret_fields:
+        return "a field"
+    steps = (tuple(step[2:] if step.startswith("f:") else paths.EVERY for step in field) for field in named)
+    return some(sorted(set(map(paths.show, steps))), 3)
 
 
 def written_at(live: Live) -> str:
@@ -143,7 +159,7 @@ def reassign(intent: Intent, live: Live, request: Json, *, clean: bool = True) -
     by_hand = owned(managers, "hand")
     foreign = (by_hand | _declared_by_appliers(managers, live) | was_kept) - count
     foreign -= fields.present(foreign, request)
-    stays = was_kept | _always_kept(intent, foreign)
+    stays = (was_kept - _once_gits(intent, foreign, ours)) | _always_kept(intent, foreign)
     if intent.adopting:
         stays |= by_hand
     # A field that we owned too came from git, and goes when git drops it.
@@ -156,7 +172,22 @@ def reassign(intent: Intent, live: Live, request: Json, *, clean: bool = True) -
     if mine == ours and kept == was_kept and not has_strangers:
         return Reassignment(None, doomed, kept, protected)
     controllers = [entry for entry in managers if role(entry) == "controller"]
+    if is_custom(intent.key.group):
+        controllers = in_version(controllers, intent.resource.api_version)
     return Reassignment([*_our_entries(intent, mine, kept), *controllers], doomed, kept, protected)
+
+
+def has_lost_ours(live: Live) -> bool:
+    """Return whether the record of our fields is gone, as after a restore from a backup."""
+    return not any(role(entry) == "us" for entry in live.managers)
+
+
+def _once_gits(intent: Intent, unwanted: set[Field], ours: set[Field]) -> set[Field]:
+    """Return those of these fields that came from git, where only the earlier manifest can tell."""
+    if ours or intent.earlier is None:
+        return set()
+    dropped = fields.present(unwanted, intent.earlier.body())
+    return dropped | fields.under(unwanted, {field for field in dropped if field[-1].startswith("k:")})
 
 
 def _our_entries(intent: Intent, mine: set[Field], kept: set[Field]) -> list[Json]:

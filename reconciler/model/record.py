@@ -33,7 +33,7 @@ class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """A digest of the CRD and admission configuration in force, the mark by which git exempts it, or `HOOK_MARK`."""
     decrypted: bool = False
     added: tuple[str, ...] = ()
-    """The atomic fields that hold a controller's additions to git's value."""
+    """A mark for each of the additions that controllers have made inside atomic fields."""
 
 
 class Deploy(msgspec.Struct, frozen=True):

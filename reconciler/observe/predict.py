@@ -5,6 +5,7 @@ import re
 
 from msgspec.structs import replace
 
+from reconciler.cluster.apply import apply, with_managers
 from reconciler.cluster.client import Client
 from reconciler.cluster.resources import PODS
 from reconciler.cluster.transport import ApiError
@@ -18,7 +19,7 @@ from reconciler.model.plan import Intent, Prediction, Removal
 from reconciler.model.publishing import WARNS, without_admission_text
 from reconciler.model.refusal import Refusal
 from reconciler.model.stand_ins import Masked
-from reconciler.observe import probe
+from reconciler.observe import created_so, dropped, probe
 from reconciler.planning import diff
 from reconciler.planning.desired.request import ONLY_IF_ABSENT, request, with_metadata
 from reconciler.planning.impact.startup.facts import Denial, Trial
@@ -154,7 +155,7 @@ def _create(client: Client, intent: Intent) -> Prediction:
         probe.create(client, intent, None, body)
         return Prediction(intent, "create", body)
     guarded = with_metadata(body, resourceVersion=ONLY_IF_ABSENT)
-    after = client.apply(intent.resource, guarded, dry_run=True, warnings=warnings).peek()
+    after = apply(client, intent.resource, guarded, None, dry_run=True, warnings=warnings).peek()
     if intent.rules.replicas and paths.get(body, intent.rules.replicas) is None:
         paths.drop(after, intent.rules.replicas)
     return Prediction(intent, "create", after, warnings=_scrubbed(warnings, intent))
@@ -167,25 +168,34 @@ def _update(client: Client, intent: Intent, live: Live) -> Prediction | None:
     body, warnings = request(intent, live), list[str]()
     sent = _with_live_count(intent, live, body)
     try:
-        result = client.apply(intent.resource, sent, dry_run=True, warnings=warnings)
+        result = apply(client, intent.resource, sent, live, dry_run=True, warnings=warnings)
     except ApiError as error:
         if not error.invalid:
             raise
         return probe.after_invalid_update(client, intent, live, sent, error)
     if result.version != live.version and _has_moved_on(client, intent, live):
         return None
+    if not live.managers:
+        # The first apply makes the server list the fields that nobody owned.
+        unowned = [entry for entry in result.managers if ownership.role(entry) != "us"]
+        live = with_managers(intent.resource, live, unowned)
     moved = ownership.reassign(intent, live, body)
+    if dropped.stays_headless(live, body, result.body, moved):
+        return probe.recreate(client, intent, live, Refusal(message="a headless Service cannot be given an address"))
     cleaned = _cleaned(client, intent, result, moved)
     if cleaned is None:
         moved = ownership.reassign(intent, live, body, clean=False)
-    return Prediction(
+    after = cleaned or result.peek()
+    prediction = Prediction(
         intent,
         "update",
-        cleaned or result.peek(),
+        after,
         changes_owners=_changes_owners(intent, live, result, moved, ownership.keeps_count(intent, body)),
         uncleaned=cleaned is None,
         warnings=_scrubbed(warnings, intent),
+        remaining=dropped.remaining(client, intent, live, body, after),
     )
+    return Prediction(intent, "update", live.peek()) if created_so.is_as_created(client, prediction) else prediction
 
 
 def _run_again(client: Client, intent: Intent, live: Live) -> Prediction:

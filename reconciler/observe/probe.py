@@ -7,8 +7,8 @@ import msgspec
 
 from reconciler.cluster.client import Client, path_of
 from reconciler.cluster.transport import ApiError
-from reconciler.kube import claims, fields, ownership
-from reconciler.kube.kinds import SERVICE
+from reconciler.kube import claims, fields, growth, ownership, stored_versions
+from reconciler.kube.kinds import DEFINITION, SERVICE
 from reconciler.model import paths
 from reconciler.model.names import PROBE
 from reconciler.model.objects import Json, Key, Live, Resource
@@ -25,6 +25,8 @@ _HEADLESS = ("None", ["None"])
 def after_invalid_update(client: Client, intent: Intent, live: Live, body: Json, error: ApiError) -> Prediction:
     """Return an update that clears leftovers, or else a recreate. Raises if the manifest is invalid either way."""
     create(client, intent, live, _free_of_addresses(request(intent, live), live))
+    if migration := _migration(client, intent, live, body):
+        return migration
     whole = _replacement(intent, live, body, error)
     try:
         after = client.replace(intent.resource, whole, dry_run=True).peek()
@@ -32,13 +34,39 @@ def after_invalid_update(client: Client, intent: Intent, live: Live, body: Json,
     except ApiError as refusal:
         if not refusal.invalid:
             raise
+    if growth.has_outgrown(live, body):
+        return recreate(client, intent, live, Refusal(message="it cannot shrink. To keep its data, keep its size"))
+    return recreate(client, intent, live, _immutable(error))
+
+
+def recreate(client: Client, intent: Intent, live: Live, why: Refusal) -> Prediction:
+    """Return a recreate that keeps others' fields. Raises if the server would refuse either half."""
     # Validation runs before admission, so an immutable field can hide a freeze on this object.
     client.patch(intent.resource, intent.key, {"metadata": {"annotations": {PROBE: "true"}}}, dry_run=True)
     delete(client, intent.resource, intent.key)
     successor = request(intent, live)
     carry_over(intent, live, successor)
     create(client, intent, live, _free_of_addresses(successor, live))
-    return Prediction(intent, "recreate", _with_defaults(client, intent, successor), refusal=_immutable(error))
+    return Prediction(intent, "recreate", _with_defaults(client, intent, successor), refusal=why)
+
+
+def _migration(client: Client, intent: Intent, live: Live, body: Json) -> Prediction | None:
+    """Return the update of a CRD that drops a stored version, if nothing else is in its way."""
+    if intent.key.group_kind != DEFINITION or not (dropped := stored_versions.dropped(live.body, body)):
+        return None
+    both = stored_versions.interim(live.body, body, stored_versions.storage_of(body))
+    try:
+        after = client.apply(intent.resource, both, dry_run=True).peek()
+    except ApiError as refusal:
+        if not refusal.invalid:
+            raise
+        return None
+    served = {version["name"]: version["served"] for version in body["spec"]["versions"]}
+    versions = (version for version in after["spec"]["versions"] if version["name"] in served)
+    after["spec"]["versions"] = [version | {"served": served[version["name"]]} for version in versions]
+    if not stored_versions.converts(body):
+        after["spec"]["conversion"] = {"strategy": "None"}
+    return Prediction(intent, "update", after, changes_owners=True, migrates=dropped)
 
 
 def anew(client: Client, intent: Intent, live: Live) -> Prediction:
@@ -118,9 +146,15 @@ def _free_of_addresses(body: Json, live: Live) -> Json:
 
 
 def _with_defaults(client: Client, intent: Intent, body: Json) -> Json:
-    """Return the body with the server's defaults, which a create under another name reveals."""
-    with suppress(ApiError):
+    return as_new(client, intent, body) or body
+
+
+def as_new(client: Client, intent: Intent, body: Json) -> Json | None:
+    """Return what the server would make of the body as a new object, which a create under another name reveals."""
+    try:
         created = client.create(intent.resource, with_metadata(body, name=_STAND_IN_NAME), dry_run=True)
-        body = msgspec.json.decode(created.raw.replace(_STAND_IN_NAME.encode(), intent.key.name.encode()))
-        body["metadata"].pop("managedFields", None)
-    return body
+    except ApiError:
+        return None
+    found: Json = msgspec.json.decode(created.raw.replace(_STAND_IN_NAME.encode(), intent.key.name.encode()))
+    found["metadata"].pop("managedFields", None)
+    return found

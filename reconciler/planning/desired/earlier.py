@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from reconciler.kube import additions, growth
+from reconciler.kube import additions, growth, ownership
 from reconciler.model.objects import Manifest
 from reconciler.model.plan import Intent
 
@@ -29,6 +29,8 @@ def with_earlier(intents: Sequence[Intent], applied: Callable[[], Sequence[Manif
 def _needs_earlier(intent: Intent) -> bool:
     if intent.live is None or intent.entry is None or intent.same_manifest:
         return False
+    if ownership.has_lost_ours(intent.live):
+        return True
     body = intent.desired.manifest.body()
     return additions.may_have(intent, intent.live, body) or growth.has_outgrown(intent.live, body)
 

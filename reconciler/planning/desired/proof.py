@@ -1,10 +1,10 @@
 """Which objects are provably as we left them, and so need no dry run."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
-from reconciler.kube import additions, ownership, workloads
+from reconciler.kube import additions, growth, ownership, workloads
 from reconciler.model import paths
 from reconciler.model.objects import Key, Live
 from reconciler.model.outcome import Problem
@@ -29,7 +29,7 @@ def unproved(
     *,
     full: bool,
 ) -> tuple[list[Intent], list[Problem]]:
-    """Return an intent for each object that may have changed, and a note for each count left to an autoscaler."""
+    """Return an intent for each object that may have changed, and a note for each value that is kept against git."""
     intents, notes, record = [], [], state.record
     hand_overs = {hand_over.key: hand_over for hand_over in record.hand_overs}
     rules_of = {resource: rulebook.rules_of(resource.group_kind) for resource in found.admissions}
@@ -46,9 +46,24 @@ def unproved(
         intent = Intent(record.app, wanted, rules, live, entry, scaler, ignored, admission, False, hand_over)
         if wanted.manifest.hook:
             intent = replace(intent, turns=due.outstanding(key))
-        if intent.turns or not _is_proved(intent, record, full):
-            intents.append(replace(intent, adopting=True) if _adopts(intent) else intent)
+        is_proved = not intent.turns and _is_proved(intent, record, full)
+        if not is_proved:
+            intent = replace(intent, adopting=True) if _adopts(intent) else intent
+            intents.append(intent)
+        if live and (intent.same_manifest or entry is None):
+            notes += (problem(wanted, note) for note in _kept(intent, live, is_proved))
     return intents, notes
+
+
+def _kept(intent: Intent, live: Live, is_proved: bool) -> Iterator[str]:
+    """Yield what stays although it differs from a manifest that git has not changed."""
+    manifest = intent.desired.manifest
+    if live.key.group_kind in growth.SIZES and growth.has_outgrown(live, manifest.body()):
+        yield growth.note(live, manifest.body())
+    if is_proved and not (intent.entry and intent.entry.added):
+        return
+    if added := additions.keep(intent, live, manifest.body()):
+        yield f"what a controller has added to {ownership.shown(intent, added)} is kept"
 
 
 def _is_proved(intent: Intent, record: Record, full: bool) -> bool:
@@ -92,6 +107,5 @@ def entry_for(intent: Intent, live: Live) -> Entry:
     if manifest.hook:
         admission = HOOK_MARK
     fingerprint = _fingerprint(intent, live)
-    added = additions.keep(intent, intent.live, manifest.body()) if intent.live else ()
-    api_version = intent.resource.api_version
+    api_version, added = intent.resource.api_version, additions.marks_of(intent)
     return Entry(api_version, live.uid, manifest.digest, fingerprint, admission, manifest.decrypted, added)

@@ -1,6 +1,6 @@
 """The body that we send for a manifest."""
 
-from reconciler.kube import additions, fields, ownership
+from reconciler.kube import additions, apply_refusals, fields, growth, ownership
 from reconciler.kube.kinds import JOB, is_custom
 from reconciler.kube.secrets import fold_string_data
 from reconciler.model import paths
@@ -20,6 +20,7 @@ _EXPORTED = (
 )
 _JOB_LABELS = ("controller-uid", "batch.kubernetes.io/controller-uid")
 _ACCOUNT_FIELDS = ("serviceAccountName", "serviceAccount")
+_DATA = ("data", "binaryData")
 _PLACEHOLDERS = (None, "", "Cg==")
 
 
@@ -27,9 +28,12 @@ def request(intent: Intent, live: Live | None, *, keep_count: bool = False) -> J
     """Return the body to apply. With `keep_count`, an autoscaler that this commit removes still counts."""
     body = intent.desired.manifest.body()
     _normalise(intent, body)
+    if b"null" in intent.desired.manifest.raw:
+        _drop_nulls(intent, live, body)
     if live is None:
         return body
     additions.keep(intent, live, body)
+    growth.keep(intent, live, body)
     _keep_live_values(intent, live, body)
     _set_both_account_fields(intent, live, body)
     if intent.scaled_by_another or (keep_count and intent.autoscaler):
@@ -50,6 +54,15 @@ def _normalise(intent: Intent, body: Json) -> None:
         _drop_generated_selector(body)
     if intent.key.kind == "ClusterRole" and body.get("aggregationRule"):
         body.pop("rules", None)
+
+
+def _drop_nulls(intent: Intent, live: Live | None, body: Json) -> None:
+    """Take a null for an absent field, as kubectl does. An apply would store it as an empty text or a quantity of 0."""
+    for path in list(apply_refusals.nulls(body)):
+        # In a custom resource a null may mean something, and pods may need a key even if it is empty.
+        may_be_meant = path[0] != "metadata" if is_custom(intent.key.group) else path[0] in _DATA and len(path) > 1
+        if not may_be_meant and not (live and paths.get(live.body, path) == ""):
+            paths.drop(body, path)
 
 
 def _keep_live_values(intent: Intent, live: Live, body: Json) -> None:

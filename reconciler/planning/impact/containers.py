@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Set
 from typing import Any
 
-from reconciler.kube import ownership
+from reconciler.kube import ownership, stored_versions
 from reconciler.kube.kinds import DEFINITION, NAMESPACE, POD, SECRET, defined_kind, is_custom
 from reconciler.kube.owner_references import kind_of, owner_references
 from reconciler.kube.pods import running
@@ -71,6 +71,13 @@ def judge_schema(write: Write, surroundings: Surroundings) -> Impact:
         return NOTHING
     old, new, kind = _served(write.old.body), _served(write.new.body), defined_kind(write.live)
     retired = noting(*(f"clients that use version {name} stop working" for name in old if name not in new))
+    if stored := write.prediction.migrates:
+        storage = stored_versions.storage_of(write.new.body)
+        retired = merged(retired, noting(f"its instances are first migrated from {' and '.join(stored)} to {storage}"))
+    if not (stored_versions.converts(write.old.body) or stored_versions.converts(write.new.body)):
+        # With no webhook to convert it, an instance of a retired version is read by the storage version's schema.
+        storage_version = new.get(stored_versions.storage_of(write.new.body))
+        new = dict.fromkeys(old, storage_version) | new if storage_version else new
     dropped = {instance.key: _dropped_from(instance, new) for instance in surroundings.of(kind)}
     if fields := sorted(set[str]().union(*dropped.values())):
         instances = [instance for instance in surroundings.of(kind) if dropped[instance.key]]

@@ -1,0 +1,99 @@
+"""What server-side apply refuses although other writes take it: nulls, repeated list items and retired versions."""
+
+import copy
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from reconciler.kube import fields
+from reconciler.kube.fields import Field
+from reconciler.model import paths
+from reconciler.model.objects import Json
+from reconciler.model.paths import Path
+
+_REPEATED = re.compile(r"\.([\w-]+): duplicate entries for key \[(.*)\]")
+_KEY = re.compile(r'([\w-]+)=("(?:[^"\\]|\\.)*"|[^,]*)')
+
+
+class Repeat(NamedTuple):
+    """Items of a list that have the same key."""
+
+    list_name: str
+    key: Json
+
+
+def names_retired_version(text: str) -> bool:
+    """Return whether a manager's fields are recorded in a version that the CRD no longer has."""
+    return "request to convert CR to an invalid group/version" in text
+
+
+def nulls(node: Any, path: Path = ()) -> Iterator[Path]:
+    """Yield the path of each null that is a map's value."""
+    if isinstance(node, dict):
+        for name, value in node.items():
+            yield from [(*path, name)] if value is None else nulls(value, (*path, name))
+    elif isinstance(node, list):
+        for index, item in enumerate(node):
+            yield from nulls(item, (*path, index))
+
+
+def without_refused_nulls(body: Json, text: str, causes: Sequence[Json]) -> Json | None:
+    """Return the body less the nulls that the server names, or None if it names none. Others may mean something."""
+    named = {cause.get("field") for cause in causes}
+    refused = [path for path in nulls(body) if _dotted(path) in named or f".{path[-1]}: field not declared" in text]
+    if not refused:
+        return None
+    body = copy.deepcopy(body)
+    for path in refused:
+        paths.drop(body, path)
+    return body
+
+
+def _dotted(path: Path) -> str:
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
+
+
+def repeats_in(text: str) -> list[Repeat]:
+    found = _REPEATED.findall(text)
+    return [Repeat(name, {part: _decoded(value) for part, value in _KEY.findall(key)}) for name, key in found]
+
+
+def _decoded(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
+
+
+def without_repeats(body: Json, repeats: Sequence[Repeat]) -> Json:
+    """Return the body with only the last of the items that share a key."""
+    body = copy.deepcopy(body)
+    for repeat in repeats:
+        for items in _lists_named(body, repeat.list_name):
+            same = [index for index, item in enumerate(items) if fields.has_key(item, repeat.key)]
+            for index in reversed(same[:-1]):
+                del items[index]
+    return body
+
+
+def _lists_named(node: Any, name: str) -> Iterator[list[Any]]:
+    if isinstance(node, dict) and isinstance(node.get(name), list):
+        yield node[name]
+    if isinstance(node, dict | list):
+        for below in node.values() if isinstance(node, dict) else node:
+            yield from _lists_named(below, name)
+
+
+def restore_repeats(merged: Json, body: Json, single: Json, ours: set[Field]) -> None:
+    """Put the body's own lists back in what the server made of `single`, before the items that others have added."""
+    keys: dict[Field, list[Json]] = {}
+    for field in ours:
+        if field[-1].startswith("k:"):
+            keys.setdefault(field[:-1], []).append(fields.key_of(field[-1]))
+    for field in sorted(keys, key=len):
+        whole = fields.value_at(body, field)
+        if whole and len(whole) != len(fields.value_at(single, field) or ()):
+            stored = fields.value_at(merged, field)
+            others = [item for item in stored if not any(fields.has_key(item, key) for key in keys[field])]
+            fields.set_at(merged, field, [*copy.deepcopy(whole), *others])

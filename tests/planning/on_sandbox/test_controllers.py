@@ -1,0 +1,114 @@
+"""What controllers write to git's objects stays theirs."""
+
+import json
+
+from tests.harness import only, said
+from tests.manifests import custom, definition, deployment, meta, service
+
+HASH = {"rollouts-pod-template-hash": "blue"}
+
+
+def as_controller(site, what, patch, manager="some-controller"):
+    kind = "json" if isinstance(patch, list) else "merge"
+    site.kubectl("patch", what, "--type", kind, "--field-manager", manager, "-p", json.dumps(patch))
+
+
+def selector(site):
+    return site.get("svc/web")["spec"]["selector"]
+
+
+def account(*secrets):
+    return {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": meta("web")} | {
+        "imagePullSecrets": [{"name": name} for name in secrets]
+    }
+
+
+def pull_secrets(site):
+    return [one["name"] for one in site.get("sa/web").get("imagePullSecrets", ())]
+
+
+def test_a_key_added_to_an_atomic_map_outlasts_repairs_and_gits_own_changes(site):
+    site.deploy(service(select={"app": "web", "tier": "front"}))
+    as_controller(site, "svc/web", {"spec": {"selector": HASH}})
+    site.assert_settled()
+    assert "added to spec.selector is kept" in said(site.sync().kept)
+    plan = site.propose(service(select={"app": "www"}))
+    assert {found.path for found in only(plan).diff} == {"spec.selector.app", "spec.selector.tier"}
+    site.sync()
+    assert selector(site) == {"app": "www"} | HASH
+    site.deploy(service(select={"app": "shop"}))
+    assert selector(site) == {"app": "shop"} | HASH
+    site.assert_settled()
+    as_controller(site, "svc/web", {"spec": {"selector": dict.fromkeys(HASH)}})
+    site.sync()
+    assert selector(site) == {"app": "shop"}
+
+
+def test_what_a_person_does_to_an_atomic_map_is_undone_and_the_controllers_key_stays(site):
+    site.deploy(service())
+    as_controller(site, "svc/web", {"spec": {"selector": HASH}})
+    site.sync()
+    site.kubectl("patch", "svc/web", "-p", json.dumps({"spec": {"selector": {"app": "other", "by": "hand"}}}))
+    assert only(site.sync()).drift
+    assert selector(site) == {"app": "web"} | HASH
+
+
+def test_a_controller_that_changes_gits_part_causes_drift(site):
+    site.deploy(service())
+    as_controller(site, "svc/web", {"spec": {"selector": {"app": "other"} | HASH}})
+    assert only(site.sync()).drift
+    assert selector(site) == {"app": "web"}
+
+
+def test_an_item_added_to_an_atomic_list_stays_while_git_changes_and_drops_its_own(site):
+    site.deploy(account("one", "two"))
+    as_controller(site, "sa/web", [{"op": "add", "path": "/imagePullSecrets/-", "value": {"name": "theirs"}}])
+    site.assert_settled()
+    site.deploy(account("two", "three"))
+    assert pull_secrets(site) == ["two", "three", "theirs"]
+    site.deploy({name: value for name, value in account().items() if name != "imagePullSecrets"})
+    assert pull_secrets(site) == ["theirs"]
+    site.assert_settled()
+
+
+def test_on_adoption_a_controllers_addition_stays_and_the_deploying_tools_goes(site):
+    site.by_hand("create --field-manager some-tool", service(), deployment(replicas=0, container={"args": ["a", "b"]}))
+    as_controller(site, "svc/web", {"spec": {"selector": HASH}})
+    site.deploy(service(), deployment(replicas=0, container={"args": ["a"]}))
+    assert selector(site) == {"app": "web"} | HASH
+    assert site.get("deploy/web")["spec"]["template"]["spec"]["containers"][0]["args"] == ["a"]
+    site.assert_settled()
+
+
+def take_over(site):
+    """Do what Flagger does to the Deployment and Service `web`."""
+    site.by_hand("create --field-manager flagger", deployment("web-primary", replicas=1))
+    as_controller(site, "svc/web", {"spec": {"selector": {"app": "web-primary"}}}, "flagger")
+    as_controller(site, "deploy/web", {"spec": {"replicas": 0}}, "flagger")
+
+
+def test_what_a_canary_controller_took_over_is_its_own_for_as_long_as_its_copy_exists(site):
+    site.deploy(deployment(replicas=2), service())
+    take_over(site)
+    site.assert_settled()
+    outcome = site.deploy(deployment(image="web:2", replicas=2), service(sessionAffinity="ClientIP"))
+    assert "replicas kept at 0" in said(outcome.kept) and "selector kept" in said(outcome.kept)
+    assert (selector(site), site.image()) == ({"app": "web-primary"}, "web:2")
+    assert site.get("deploy/web")["spec"]["replicas"] == 0
+    site.assert_settled()
+    site.kubectl("delete", "deploy/web-primary")
+    assert site.sync().result == "synced"
+    assert (selector(site), site.ready("app=web")) == ({"app": "web"}, 2)
+
+
+def test_operators_own_switches_and_a_count_that_a_rollout_took_are_kept(site):
+    groups = {"keda.sh": "ScaledObject", "argoproj.io": "Rollout"}
+    site.by_hand("apply", *(definition(group, kind) for group, kind in groups.items()))
+    site.kubectl("wait", "--for=condition=Established", "crd/scaledobjects.keda.sh", "crd/rollouts.argoproj.io")
+    reference = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "scaleDown": "onsuccess"}
+    scaled, rollout = custom("keda.sh", "ScaledObject"), custom("argoproj.io", "Rollout", workloadRef=reference)
+    site.deploy(deployment(replicas=1), scaled, rollout, wait=False)
+    site.kubectl("annotate", "scaledobject/jobs", "autoscaling.keda.sh/paused-scale-in=true")
+    as_controller(site, "rollout/jobs", {"spec": {"restartAt": "2027-01-01T00:00:00Z"}}, "kubectl-argo-rollouts")
+    as_controller(site, "deploy/web", {"spec": {"replicas": 0}}, "rollouts-controller")
+    site.assert_settled()
