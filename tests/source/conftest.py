@@ -1,5 +1,6 @@
 import base64
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -17,6 +18,11 @@ class Checkout:
         self.url = f"file://{path}"
         path.mkdir()
         self.git("init", "--quiet")
+
+    def start_over(self, object_format):
+        """Forget the history, and name objects with this hash function."""
+        shutil.rmtree(self.path / ".git")
+        self.git("init", "--quiet", f"--object-format={object_format}")
 
     def git(self, *arguments):
         done = subprocess.run(["git", *map(str, arguments)], cwd=self.path, capture_output=True, text=True, timeout=60)

@@ -18,9 +18,11 @@ from tests.source.samples import config_map
 STATUS = "reconciler/status"
 
 
-@pytest.fixture(params=["path", "url"])
+@pytest.fixture(params=["path", "url", "sha256 path", "sha256 url"])
 def location(request, repo):
-    return str(repo.path) if request.param == "path" else repo.url
+    if "sha256" in request.param:
+        repo.start_over("sha256")
+    return str(repo.path) if "path" in request.param else repo.url
 
 
 def files_of(snapshot):
@@ -50,7 +52,26 @@ def test_branches_tags_and_commits_can_be_read(repo, location):
         assert repository.snapshot("main").revision == third
 
 
-@pytest.mark.parametrize("ref", ["absent", "0" * 40, "--all", "a b", "main:a", "refs/*"])
+@pytest.mark.parametrize("digits", [8, 40, 41, 64])
+def test_a_sha256_commit_is_fetched_by_its_id_alone(repo, digits):
+    repo.start_over("sha256")
+    first = repo.commit({"a": "1"})
+    repo.commit({"a": "2"})
+    assert Repository(repo.url).snapshot(first[:digits]).revision == first
+
+
+@pytest.mark.parametrize("restarted", [False, True])
+def test_the_mirror_follows_the_remotes_hash_function_and_not_gits_default(repo, monkeypatch, restarted):
+    monkeypatch.setenv("GIT_DEFAULT_HASH", "sha256")
+    repository = Repository(repo.url)
+    for object_format in ("sha1", "sha256", "sha1"):
+        repo.start_over(object_format)
+        commit = repo.commit({"a": object_format})
+        snapshot = Repository(repo.url).snapshot(commit) if restarted else repository.snapshot()
+        assert (snapshot.revision, files_of(snapshot)) == (commit, {"a": object_format})
+
+
+@pytest.mark.parametrize("ref", ["absent", "0" * 40, "0" * 64, "--all", "a b", "main:a", "refs/*"])
 def test_a_wrong_ref_is_named(repo, location, ref):
     repo.commit({"a": "1"})
     with pytest.raises(SourceError, match="branch, tag or commit"):

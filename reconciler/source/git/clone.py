@@ -22,8 +22,9 @@ from reconciler.source.git.url import Remote
 
 T = TypeVar("T")
 
-COMMIT_ID = re.compile(r"[0-9a-f]{40}")
-_ABBREVIATION = re.compile(r"[0-9a-f]{4,40}")
+COMMIT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_ABBREVIATION = re.compile(r"[0-9a-f]{4,64}")
+_LISTED_ID = re.compile(r"^([0-9a-f]+)\t", re.MULTILINE)
 _EVERYTHING = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", f"+{KEPT_REFS}/*:{KEPT_REFS}/*")
 # Nothing is ever pruned, because a rollback may need a commit that a force-push has left unreachable.
 _CONFIG = "[gc]\npruneExpire = never\ncruftPacks = true\nautoDetach = false\n"
@@ -44,6 +45,8 @@ class Clone(Git):
         self._threads = threading.RLock()
         self._held = False
         self._full_names: dict[str, str] = {}
+        self._object_format: str | None = None
+        """The remote's, as its latest listing showed it."""
 
     def environment(self) -> dict[str, str]:
         # Without this, git would take a damaged mirror for a plain folder of whichever repository lies above it.
@@ -134,7 +137,10 @@ class Clone(Git):
 
     def _ls_remote(self, patterns: Sequence[str], *options: str) -> str:
         outside = Git(Path("/"), self.display)
-        return self._talk(outside, limits.REF_CHECK_SECONDS, ["ls-remote", *options], patterns)
+        listing = self._talk(outside, limits.REF_CHECK_SECONDS, ["ls-remote", *options], patterns)
+        if first := _LISTED_ID.search(listing):
+            self._object_format = "sha256" if len(first[1]) == 64 else "sha1"
+        return listing
 
     def _sound(self) -> bool:
         try:
@@ -166,19 +172,29 @@ class Clone(Git):
     def _fetch(self, *refspecs: str) -> None:
         log.info("Fetching %s", self.display)
         with self._locked():
-            if not self.folder.exists():
-                self._create()
+            self._match_remote()
             for stale in [*self.folder.glob("*.lock"), *self.folder.glob("refs/**/*.lock")]:
                 stale.unlink()
             options = ["fetch", "--quiet", "--prune", "--no-tags", "--no-auto-gc", "--no-recurse-submodules"]
             self._talk(self, limits.FETCH_SECONDS, [*options, "--update-shallow"], refspecs)
             self.call("gc", "--auto", "--quiet", seconds=limits.FETCH_SECONDS, accept=(0, 128))
 
-    def _create(self) -> None:
+    def _match_remote(self) -> None:
+        """See that the mirror exists and has the remote's kind of ids, since git cannot fetch across the two."""
+        if self._object_format is None:
+            self._ls_remote([], "--heads", "--tags")
+        wanted = self._object_format
+        if wanted and self.folder.exists() and self.text("rev-parse", "--show-object-format") != wanted:
+            shutil.rmtree(self.folder)
+        if not self.folder.exists():
+            self._create(wanted or "sha1")
+
+    def _create(self, object_format: str) -> None:
         draft = self.folder.with_suffix(".new")
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(mode=0o700)
-        Git(draft, self.display).call("init", "--quiet", "--bare", "--template=", "--initial-branch=unused/head")
+        options = ("--quiet", "--bare", "--template=", "--initial-branch=unused/head")
+        Git(draft, self.display).call("init", *options, f"--object-format={object_format}")
         with (draft / "config").open("a") as config:
             config.write(_CONFIG)
         draft.rename(self.folder)
