@@ -30,17 +30,62 @@ OVERLAY = {
 PLUGIN = "{apiVersion: builtin, kind: ConfigMapGenerator, metadata: {name: a}, %s}"
 
 
+def by_kustomize(folder):
+    command = ["kustomize", "build", "--load-restrictor=LoadRestrictionsNone", folder]
+    return {
+        m.raw for m in parse(subprocess.run(command, capture_output=True, check=True, timeout=60).stdout, "").manifests
+    }
+
+
 def test_an_overlay_gives_what_kustomize_gives_with_each_objects_origin(repo):
     found = repo.objects(OVERLAY)
-    command = ["kustomize", "build", "--load-restrictor=LoadRestrictionsNone", repo.path / "prod"]
-    expected = parse(subprocess.run(command, capture_output=True, check=True, timeout=60).stdout, "").manifests
-    assert {m.raw for m in found.values()} == {m.raw for m in expected}
+    assert {m.raw for m in found.values()} == by_kustomize(repo.path / "prod")
     assert sorted((m.file, m.line) for m in found.values()) == [
         ("base/maps.yaml", 1),
         ("base/maps.yaml", 8),
         ("loose.yaml", 1),
         ("parts/kustomization.yaml", 0),
     ]
+
+
+WEB = """\
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web, annotations: {team: a}}
+spec: {template: {spec: {containers: [{name: a, args: [$(ORIGIN)], envFrom: [{configMapRef: {name: made}}]}]}}}
+---
+{apiVersion: v1, kind: Service, metadata: {name: bare}}
+"""
+ORIGIN = "config.kubernetes.io/origin"
+COPIED = (
+    "replacements: [{source: {kind: Deployment, fieldPath: metadata.annotations}, "
+    "targets: [{select: {kind: %s}, fieldPaths: [%s], options: {create: true}}]}]"
+)
+PATCHED = "patches: [{target: {%s}, patch: '- {op: %s}'}]"
+
+
+@pytest.mark.parametrize(
+    ("settings", "file"),
+    [
+        (COPIED % ("Deployment", "spec.template.metadata.annotations"), "web.yaml"),
+        (COPIED % ("ConfigMap", "data") + "\nconfigMapGenerator: [{name: made}]", "web.yaml"),
+        (PATCHED % (f"annotationSelector: '!{ORIGIN}'", "add, path: /metadata/labels, value: {a: b}"), "web.yaml"),
+        (PATCHED % ("kind: Deployment", "copy, from: /metadata/annotations, path: /spec/copy"), "web.yaml"),
+        (
+            "vars: [{name: ORIGIN, objref: {apiVersion: v1, kind: Service, name: bare}, fieldref: {fieldPath: kind}}]",
+            "web.yaml",
+        ),
+        ("buildMetadata: [originAnnotations, transformerAnnotations]\nnamespace: a", "web.yaml"),
+        ("buildMetadata: [managedByLabel]", "web.yaml"),
+        ("BuildMetadata: [originAnnotations]", "web.yaml"),
+        (f"commonAnnotations: {{{ORIGIN}: 'path: ../../../outside.yaml'}}", "kustomization.yaml"),
+        (PATCHED % (f"annotationSelector: {ORIGIN}", "remove, path: /absent"), "kustomization.yaml"),
+    ],
+)
+def test_asking_for_origins_does_not_change_what_is_built(repo, settings, file):
+    found = repo.objects({"kustomization.yaml": f"resources: [web.yaml]\n{settings}", "web.yaml": WEB})
+    assert {m.raw for m in found.values()} == by_kustomize(repo.path)
+    assert found["web"].file == file
 
 
 def test_a_build_is_repeated_only_when_one_of_its_inputs_changes(repo):

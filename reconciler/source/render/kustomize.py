@@ -1,8 +1,11 @@
-"""One run of `kustomize build`, and the file and line that each of its objects came from."""
+"""What `kustomize build` gives, and the file and line that each of its objects came from."""
 
 import posixpath
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from reconciler.model import paths
@@ -17,6 +20,9 @@ from reconciler.source.render import programs
 from reconciler.source.render.common import Files, output_objects, with_plaintext
 from reconciler.source.render.kustomize_inputs import Collected, collect
 from reconciler.source.snapshot import Snapshot
+
+Identity = tuple[str, ...]
+"""An object's kind, namespace and name."""
 
 _ORIGIN = "config.kubernetes.io/origin"
 _COPY = "repository"
@@ -36,28 +42,39 @@ class _Build:
         self._snapshot, self._found = snapshot, found
         self._folder = posixpath.join(_COPY, folder)
         self._file = snapshot.shown(found.kustomizations[folder])
-        # Origins are asked for by a kustomization around the user's, unless that one has such settings of its own.
-        self._wrapped = "buildMetadata" not in found.yaml[found.kustomizations[folder]].first
-        self._lines: dict[str, dict[tuple[str, ...], int]] = {}
+        self._lines: dict[str, dict[Identity, int]] = {}
 
     def __call__(self, files: Files, secret: bool) -> Parsed:
-        output = decode(self._output(files, secret))
-        return from_bodies(self._placed(body) for body, _ in output_objects(output, "kustomize", lambda _: self._file))
-
-    def _output(self, files: Files, secret: bool) -> bytes:
+        # Replacements, vars, selectors and patches can all see the annotation that gives an origin. So the objects
+        # come from the user's kustomization as it is, and only their origins from one around it that asks for them.
         copy = {f"{_COPY}/{path}": data for path, data in files.items()}
         wrapper = {"resources": [f"../{self._folder}"], "buildMetadata": ["originAnnotations"]}
         copy[f"{_WRAPPER}/kustomization.yaml"] = canonical(wrapper)
-        with programs.scratch(copy, self._file, secret) as root:
+        with programs.scratch(copy, self._file, secret) as root, ThreadPoolExecutor(1) as beside:
             for link, target in self._found.links.items():
                 (root / _COPY / link).parent.mkdir(parents=True, exist_ok=True)
                 (root / _COPY / link).symlink_to(root / _COPY / target)
-            # Every reference was checked against the repository, which is a wider bound than Kustomize's own.
-            arguments = ["build", "--load-restrictor=LoadRestrictionsNone", _WRAPPER if self._wrapped else self._folder]
+            asked = beside.submit(self._origins, root)
             try:
-                return programs.run("kustomize", arguments, root, self._file)
+                bodies = self._built(root, self._folder)
             except programs.ProgramFailed as error:
                 raise self._explained(error.problems[0].message) from None
+        origins = asked.result()
+        return from_bodies((body, *self._place(_identity(body), origins)) for body in bodies)
+
+    def _built(self, root: Path, folder: str) -> Iterator[Any]:
+        # Every reference was checked against the repository, which is a wider bound than Kustomize's own.
+        output = programs.run(
+            "kustomize", ["build", "--load-restrictor=LoadRestrictionsNone", folder], root, self._file
+        )
+        return (body for body, _ in output_objects(decode(output), "kustomize", lambda _: self._file))
+
+    def _origins(self, root: Path) -> dict[Identity, str]:
+        """Return the path that Kustomize names for each object, or none if asking for them breaks the build."""
+        try:
+            return {_identity(body): path for body in self._built(root, _WRAPPER) if (path := _origin(body))}
+        except FileErrors:
+            return {}
 
     def _explained(self, complaint: str) -> FileErrors:
         resources = (path for path, roles in self._found.roles.items() if "resource" in roles)
@@ -82,20 +99,14 @@ class _Build:
                     literal = str(paths.get(body, path_to_literal))
                     yield literal.partition("=")[2] or literal
 
-    def _placed(self, body: Any) -> tuple[Any, str, int]:
-        annotations = paths.get(body, "metadata.annotations", {})
-        origin = annotations.get(_ORIGIN, "") if isinstance(annotations, dict) else ""
-        if origin and self._wrapped:
-            del annotations[_ORIGIN]
-            if not annotations:
-                del body["metadata"]["annotations"]
-        if not (named := re.search(r"^(?:path|configuredIn): ['\"]?(.+?)['\"]?$", str(origin), re.MULTILINE)):
-            return body, self._file, 0
-        start = _WRAPPER if self._wrapped else self._folder
-        path = self._snapshot.resolve(posixpath.normpath(posixpath.join(start, named[1])).removeprefix(f"{_COPY}/"))
-        return body, self._snapshot.shown(path), self._line(path, _identity(body))
+    def _place(self, identity: Identity, origins: dict[Identity, str]) -> tuple[str, int]:
+        # A patch may have written anything into the annotation, so it counts only if it names one of the inputs.
+        with suppress(FileErrors):
+            if identity in origins and (path := self._snapshot.resolve(origins[identity])) in self._found.files:
+                return self._snapshot.shown(path), self._line(path, identity)
+        return self._file, 0
 
-    def _line(self, path: str, identity: tuple[str, ...]) -> int:
+    def _line(self, path: str, identity: Identity) -> int:
         """Return an object's line. Its name may have gained a prefix or suffix, so the longest within it will do."""
         if path not in self._lines:
             documents = self._found.yaml[path].documents if path in self._found.yaml else []
@@ -109,5 +120,13 @@ class _Build:
         return max(close)[1] if close else 0
 
 
-def _identity(body: Any) -> tuple[str, ...]:
+def _origin(body: Any) -> str | None:
+    """Return the path in an object's origin annotation, from the repository's root."""
+    annotation = str(paths.get(body, ("metadata", "annotations", _ORIGIN), ""))
+    if named := re.search(r"^(?:path|configuredIn): ['\"]?(.+?)['\"]?$", annotation, re.MULTILINE):
+        return posixpath.normpath(posixpath.join(_WRAPPER, named[1])).removeprefix(f"{_COPY}/")
+    return None
+
+
+def _identity(body: Any) -> Identity:
     return tuple(str(paths.get(body, path, "")) for path in ("kind", "metadata.namespace", "metadata.name"))
