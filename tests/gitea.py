@@ -184,8 +184,8 @@ class Gitea:
         eventually(attempt, f"pull request {number} to be mergeable")
         return self.api("GET", f"/repos/{repo}/pulls/{number}")["merge_commit_sha"]
 
-    def webhook(self, repo, url, secret, events=("push", "pull_request")):
-        config = {"url": url, "content_type": "json", "secret": secret}
+    def webhook(self, repo, url, secret, events=("push", "pull_request"), content_type="json"):
+        config = {"url": url, "content_type": content_type, "secret": secret}
         body = {"type": "gitea", "active": True, "events": list(events), "config": config}
         return self.api("POST", f"/repos/{repo}/hooks", body)["id"]
 

@@ -4,7 +4,7 @@ import hashlib
 import hmac
 import io
 import socket
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 import pytest
 from hypothesis import given, settings
@@ -39,6 +39,25 @@ def receive(headers, body=b"{}", secret="s3cret"):
 )
 def test_only_a_forge_that_knows_the_secret_causes_a_fetch(headers, status):
     assert receive(headers) == status
+
+
+PAYLOAD = '{"message": "1 + 1 & 100% = \xe9"}'.encode()
+FORM = urlencode({"payload": PAYLOAD}).encode()
+
+
+@pytest.mark.parametrize(
+    ("headers", "body", "status"),
+    [
+        ({"HTTP_X_GITEA_SIGNATURE": sign(PAYLOAD), "HTTP_X_HUB_SIGNATURE_256": f"sha256={sign(PAYLOAD)}"}, FORM, 202),
+        ({"HTTP_X_HUB_SIGNATURE_256": f"sha256={sign(FORM)}"}, FORM, 202),
+        ({"HTTP_X_GITEA_SIGNATURE": sign(PAYLOAD, "another secret")}, FORM, 401),
+        ({"HTTP_X_GITEA_SIGNATURE": sign(PAYLOAD)}, FORM + b"&more=1", 401),
+        ({"HTTP_X_GITEA_SIGNATURE": sign(PAYLOAD)}, b"payload=%ff%", 401),
+    ],
+    ids=["gitea and forgejo", "github", "another secret", "another field", "malformed"],
+)
+def test_a_form_is_judged_by_what_its_forge_signs(headers, body, status):
+    assert receive(headers | {"CONTENT_TYPE": "application/x-www-form-urlencoded"}, body) == status
 
 
 def test_without_a_secret_everything_is_refused():

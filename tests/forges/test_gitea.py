@@ -1,7 +1,5 @@
 """Against a real Gitea."""
 
-import hashlib
-import hmac
 import os
 import subprocess
 import uuid
@@ -13,6 +11,7 @@ import pytest
 from msgspec.structs import replace
 
 from reconciler import forges
+from reconciler.daemon.http import webhook
 from reconciler.forges.comments import UNNAMED_MARKER, upsert
 from reconciler.report.markdown import to_markdown
 from tests.forges.server import Server
@@ -194,11 +193,18 @@ def test_gitea_renders_no_link_mention_or_markup_from_a_manifest(gitea, repo, pu
         assert structure(text) == expected, text
 
 
-def test_gitea_delivers_signed_webhooks_on_loopback(gitea, repo):
+@pytest.mark.parametrize(
+    ("encoding", "content_type"), [("json", "application/json"), ("form", "application/x-www-form-urlencoded")]
+)
+def test_a_webhook_of_gitea_proves_its_secret(gitea, repo, encoding, content_type):
     with Server() as receiver:
         receiver.route("POST", "/webhook", {})
-        hook = gitea.webhook(repo, f"{receiver.url}/webhook", "secret", ["push"])
-        commit = gitea.commit(repo, {"web.yaml": "a"})
-        (delivery,) = eventually(lambda: [r for r in receiver.requests if r.json["after"] == commit], "the webhook")
+        hook = gitea.webhook(repo, f"{receiver.url}/webhook", "secret", ["push"], encoding)
+        commit = gitea.commit(repo, {f"{encoding}.yaml": "a"}, message="1 + 1 & 100% = \xe9").encode()
+        delivery = eventually(lambda: [r for r in receiver.requests if commit in r.body], "the webhook")[0]
         gitea.api("DELETE", f"/repos/{repo}/hooks/{hook}")
-    assert delivery.headers["X-Gitea-Signature"] == hmac.new(b"secret", delivery.body, hashlib.sha256).hexdigest()
+    request = {f"HTTP_{name.upper().replace('-', '_')}": value for name, value in delivery.headers.items()}
+    request["CONTENT_TYPE"] = request.pop("HTTP_CONTENT_TYPE")
+    assert request["CONTENT_TYPE"] == content_type
+    assert webhook.proven("secret", request, delivery.body)
+    assert not webhook.proven("another", request, delivery.body)

@@ -1,4 +1,4 @@
-"""Whether a webhook comes from someone who knows the secret. Its body is never parsed: it only causes a fetch."""
+"""Whether a webhook comes from someone who knows the secret. Its payload is never read: it only causes a fetch."""
 
 import hmac
 from collections.abc import Callable
@@ -23,7 +23,7 @@ def _signature(secret: str, signed: bytes) -> bytes:
 
 
 def _payload(request: WSGIEnvironment, body: bytes) -> bytes:
-    """Return what Gitea signs, which in a form is the value of its one field."""
+    """Return what Gitea and Forgejo sign, which in a form is the value of its one field. GitHub signs the body."""
     if not request.get("CONTENT_TYPE", "").startswith("application/x-www-form-urlencoded"):
         return body
     return unquote_to_bytes(body.removeprefix(b"payload=").replace(b"+", b" "))
