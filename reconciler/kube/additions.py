@@ -13,6 +13,8 @@ from reconciler.model.objects import Json, Live, canonical, digest
 from reconciler.model.plan import Intent
 
 _MARK = 12
+_CONSOLES = ("dashboard", "Mozilla", "node-fetch", "headlamp")
+"""The managers under which people edit in the Kubernetes Dashboard, a web console, Lens and Headlamp."""
 
 
 def keep(intent: Intent, live: Live, body: Json) -> dict[Field, list[str]]:
@@ -51,7 +53,8 @@ def may_have(intent: Intent, live: Live, body: Json) -> bool:
 def _shared(intent: Intent, live: Live, body: Json) -> Iterator[tuple[Field, bool]]:
     """Yield each atomic field that may hold additions, and whether a controller was the last to change it."""
     managers, known = live.managers, set(intent.entry.added if intent.entry else ())
-    theirs = ownership.owned(_without_author(managers) if intent.adopting else managers, "controller")
+    writers = _without_author(managers) if intent.adopting else managers
+    theirs = ownership.owned([entry for entry in writers if entry["manager"] not in _CONSOLES], "controller")
     if not theirs and not known:
         return
     every = ownership.owned(managers, "us", "kept", "applier", "hand", "controller")

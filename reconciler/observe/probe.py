@@ -1,6 +1,7 @@
 """Dry runs that tell why an update is invalid: a bad manifest, leftovers in the way, or a need to recreate."""
 
 import copy
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import msgspec
@@ -27,13 +28,13 @@ def after_invalid_update(client: Client, intent: Intent, live: Live, body: Json,
     create(client, intent, live, _free_of_addresses(request(intent, live), live))
     if migration := _migration(client, intent, live, body):
         return migration
-    whole = _replacement(intent, live, body, error)
-    try:
-        after = client.replace(intent.resource, whole, dry_run=True).peek()
-        return Prediction(intent, "update", after, changes_owners=True, replacement=whole)
-    except ApiError as refusal:
-        if not refusal.invalid:
-            raise
+    for whole in _replacements(intent, live, body, error):
+        try:
+            after = client.replace(intent.resource, whole, dry_run=True).peek()
+            return Prediction(intent, "update", after, changes_owners=True, replacement=whole)
+        except ApiError as refusal:
+            if not refusal.invalid:
+                raise
     if growth.has_outgrown(live, body):
         return recreate(client, intent, live, Refusal(message="it cannot shrink. To keep its data, keep its size"))
     return recreate(client, intent, live, _immutable(error))
@@ -107,14 +108,22 @@ def _immutable(error: ApiError) -> Refusal:
     return Refusal(message=f"{', '.join(named[:3])} cannot change" if named else "it cannot be changed in this way")
 
 
-def _replacement(intent: Intent, live: Live, body: Json, error: ApiError) -> Json:
-    """Return the whole object as git and the fields that stay would have it, without what the server objected to."""
+def _replacements(intent: Intent, live: Live, body: Json, error: ApiError) -> Iterator[Json]:
+    """Yield the whole object as git and the fields that stay would have it, with ever less of what is in the way."""
+    yield (narrow := _replacement(intent, live, body, error, _clear_around))
+    if (wide := _replacement(intent, live, body, error, _clear_list)) != narrow:
+        yield wide
+
+
+def _replacement(
+    intent: Intent, live: Live, body: Json, error: ApiError, clear: Callable[[paths.Path, Json, Json], None]
+) -> Json:
     whole = copy.deepcopy(body)
     fields.copy(live.body, whole, ownership.reassign(intent, live, body).protected)
     carry_over(intent, live, whole)
     for cause in error.causes:
         with suppress(ValueError):
-            _clear_around(paths.parse(cause.get("field", "")), whole, body)
+            clear(paths.parse(cause.get("field", "")), whole, body)
     whole["metadata"] |= {"resourceVersion": live.version, "uid": live.uid}
     paths.put(whole, "metadata.finalizers", paths.get(live.body, "metadata.finalizers"))
     return whole
@@ -122,14 +131,28 @@ def _replacement(intent: Intent, live: Live, body: Json, error: ApiError) -> Jso
 
 def _clear_around(field: paths.Path, whole: Json, manifest: Json) -> None:
     """Make the structure around a field exactly the manifest's. Of either-or fields, the server names just one."""
-    parent: paths.Path = ()
-    for step in field[:-1]:
-        # The manifest may have its list items in another order.
-        name = paths.get(whole, (*parent, step, "name")) if isinstance(step, int) else None
-        parent += (paths.Item("name", name) if name else step,)
+    parent = _by_names(field[:-1], whole)
     wanted = paths.get(manifest, parent)
     if len(parent) > 1 and isinstance(wanted, dict):
         paths.put(whole, parent, wanted)
+
+
+def _clear_list(field: paths.Path, whole: Json, manifest: Json) -> None:
+    """Make the list that a field is in exactly the manifest's. Someone else's item may clash with one of git's."""
+    _clear_around(field, whole, manifest)
+    if indexes := [depth for depth, step in enumerate(field) if isinstance(step, int)]:
+        place = _by_names(field[: indexes[-1]], whole)
+        if wanted := paths.items(manifest, place):
+            paths.put(whole, place, wanted)
+
+
+def _by_names(path: paths.Path, whole: Json) -> paths.Path:
+    """Return the path with list items by their names, since the manifest may have them in another order."""
+    named: paths.Path = ()
+    for step in path:
+        name = paths.get(whole, (*named, step, "name")) if isinstance(step, int) else None
+        named += (paths.Item("name", name) if name else step,)
+    return named
 
 
 def _free_of_addresses(body: Json, live: Live) -> Json:

@@ -6,7 +6,7 @@ import pytest
 
 from reconciler.deploy import migrate
 from tests.harness import eventually, only, said
-from tests.manifests import claim, config, custom, definition, deployment, meta, mounting, service
+from tests.manifests import claim, config, custom, definition, deployment, hpa, meta, mounting, service
 
 TEXT = {"type": "string"}
 ANYTHING = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
@@ -184,3 +184,37 @@ def test_a_claim_that_was_expanded_by_hand_keeps_its_size_until_git_asks_for_mor
     assert change.held and "To keep its data" in said(change.reasons)
     site.deploy(*sized("6Gi", "web:2"))
     assert size() == "6Gi"
+
+
+def test_someone_elses_list_item_that_clashes_with_gits_is_removed_in_place(site):
+    site.deploy(service())
+    edit = [{"op": "replace", "path": "/spec/ports/0/port", "value": 83}]
+    site.kubectl("patch", "svc/web", "--type=json", "--field-manager=dashboard", "-p", json.dumps(edit))
+    site.by_hand("create", service("made", ports=[{"port": 8080}]))
+    outcome = site.deploy(service(), service("made", ports=[{"port": 80}]))
+    assert {change.action for change in outcome.changes} == {"update"}
+    assert [port["port"] for one in site.find("svc") for port in one.body["spec"]["ports"]] == [80, 80]
+    site.assert_settled()
+
+
+def test_a_default_that_follows_from_other_fields_follows_their_changes(site):
+    def policy(**spec):
+        head = {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": meta("web")}
+        return head | {"spec": {"podSelector": {}, **spec}}
+
+    for spec, types in [({}, ["Ingress"]), ({"egress": [{}]}, ["Ingress", "Egress"]), ({}, ["Ingress"])]:
+        site.deploy(policy(**spec))
+        assert site.get("NetworkPolicy/web")["spec"]["policyTypes"] == types
+        site.assert_settled()
+
+
+def test_an_autoscaler_that_moves_to_v1_loses_the_metrics_that_git_dropped(site):
+    target = {"type": "Value", "value": "1"}
+    scaler = hpa()
+    scaler["spec"]["metrics"] = [{"type": "External", "external": {"metric": {"name": "queue"}, "target": target}}]
+    site.deploy(scaler, wait=False)
+    scaler = hpa() | {"apiVersion": "autoscaling/v1"}
+    scaler["spec"]["targetCPUUtilizationPercentage"] = 70
+    site.deploy(scaler, wait=False)
+    assert [metric["type"] for metric in site.get("hpa/web")["spec"]["metrics"]] == ["Resource"]
+    site.assert_settled()
