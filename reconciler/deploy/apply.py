@@ -13,6 +13,7 @@ from reconciler.model import paths
 from reconciler.model.names import KEPT_MANAGER, MANAGER
 from reconciler.model.objects import Json, Live
 from reconciler.model.plan import Step
+from reconciler.observe import resize
 from reconciler.planning.desired.request import ONLY_IF_ABSENT, request, with_metadata
 
 _RACES = 30
@@ -61,6 +62,8 @@ def update(session: Session, step: Step, live: Live, overrides: Mapping[str, Any
             if replacement:
                 live = _replace(session, step, live, _with(replacement, overrides), body)
                 replacement, fresh = None, True
+            if resize.is_due(step.prediction):
+                live, fresh = resize.carry_out(client, step.prediction, live), True
             live = _reassign(session, step, live, body)
             # An autoscaler can write faster than we can read and reply. The request leaves its count out, so once
             # the plan is confirmed the UID is guard enough, unless it copies other live values.

@@ -101,7 +101,7 @@ class Attempt:
         for _ in range(_PLANS):
             due = [gone for gone in plan.removals if gone.key in allowed]
             try:
-                deferred, self._errors = prune(self._session, due)
+                deferred, self._errors = prune(self._session, due, plan, self.target.policy)
             except Stale:
                 plan = self._plan_again()
                 continue

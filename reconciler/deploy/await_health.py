@@ -12,7 +12,7 @@ from reconciler.deploy.awaited import Awaited
 from reconciler.deploy.examine import Examiner, Subject
 from reconciler.deploy.pod_watch import PodWatch
 from reconciler.deploy.session import Failed, Session
-from reconciler.deploy.wait import Progress, watching
+from reconciler.deploy.wait import Progress, named, watching
 from reconciler.kube.kinds import is_custom
 from reconciler.model.names import APP_LABEL
 from reconciler.model.objects import Live, Resource
@@ -86,7 +86,10 @@ class _Wait:
         grouped: defaultdict[Resource, defaultdict[str, list[Live]]] = defaultdict(lambda: defaultdict(list))
         for awaited in self._watched.values():
             subject = awaited.subject
-            grouped[subject.desired.resource][subject.live.key.namespace].append(subject.live)
+            if subject.lender and subject.live.app != self._session.record.app:
+                self._progress.follow(named(subject.desired.resource, subject.live.key), [subject.live])
+            else:
+                grouped[subject.desired.resource][subject.live.key.namespace].append(subject.live)
         labels = f"{APP_LABEL}={self._session.record.app}"
         for resource, namespaces in grouped.items():
             if len(namespaces) > _NAMESPACES_PER_KIND:

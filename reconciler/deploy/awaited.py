@@ -40,7 +40,8 @@ class Awaited:
         """The start of the soak that it passed."""
         self._has_relapsed = False
         # The server's default is no wish of the user's.
-        deadline = get(subject.desired.manifest.body(), "spec.progressDeadlineSeconds") if behaviour.serves else None
+        written = subject.live.body if subject.lender else subject.desired.manifest.body()
+        deadline = get(written, "spec.progressDeadlineSeconds") if behaviour.serves else None
         self.deadline = float(deadline) if isinstance(deadline, int) else None
 
     def update(self, live: Live, gone: bool) -> None:

@@ -13,12 +13,12 @@ from reconciler.cluster.resources import STORAGE_CLASSES
 from reconciler.cluster.transport import ApiError
 from reconciler.deploy.answer import Answer
 from reconciler.deploy.session import Session
-from reconciler.kube import redaction
-from reconciler.kube.health import health
+from reconciler.kube import redaction, rollouts
+from reconciler.kube.health import generation_of, health
 from reconciler.kube.health.built_in import run_health
 from reconciler.kube.health.promise import Promise, promise_of
 from reconciler.kube.health.trouble import pod_refusal
-from reconciler.kube.health.value import HEALTHY, SILENT, Health
+from reconciler.kube.health.value import HEALTHY, SILENT, UNOBSERVED, Health
 from reconciler.kube.kinds import CLAIM, is_custom
 from reconciler.model.objects import Key, Live, Resource
 from reconciler.model.outcome import Problem
@@ -31,6 +31,10 @@ from reconciler.source.config.policies import with_health_rule
 _SAMPLE = 50
 """How many objects of a kind to look at, to learn whether they get a status."""
 
+_REACTION = 10
+"""Seconds for a Rollout to react, if its status does not say which template it has seen."""
+_NOT_TAKEN_UP = Health("healthy", "health unknown: its status does not say that it has the new template", unknown=True)
+
 
 class Subject(NamedTuple):
     desired: Desired
@@ -40,6 +44,8 @@ class Subject(NamedTuple):
     """The object as this deploy found it, if the deploy wrote to it."""
     must_finish: bool = False
     """It is a hook's Job or Pod."""
+    lender: Live | None = None
+    """For a Rollout, the workload whose new template it must take up."""
 
     def scrubbed(self, message: str) -> str:
         """Return a message of the server's about it, without the values that git does not hold in the clear."""
@@ -65,6 +71,8 @@ class Examiner:
         self._session, self._began = session, time.monotonic()
         self._late_classes: dict[str, bool] = {}
         self._answers: dict[Key, Answer] = {}
+        self._first_status: dict[Key, object] = {}
+        self._stirred: set[Key] = set()
         self._promise = cache(partial(read_promise, session.reader, written=session.written))
         self._sample = cache(self._read_sample)
 
@@ -74,7 +82,8 @@ class Examiner:
         if subject.must_finish:
             found = run_health(live)
         elif is_custom(live.key.group):
-            found = self._answer(subject).health(live, time.monotonic() - self._began)
+            elapsed = time.monotonic() - self._began
+            found = self._behind_lender(subject, elapsed) or self._answer(subject).health(live, elapsed)
         else:
             found = health(rules, live, binds_late=live.key.group_kind == CLAIM and self._binds_late(live))
         if pod_refusal(live.body):
@@ -87,6 +96,22 @@ class Examiner:
                 self._session.warnings.append(warning)
             return HEALTHY
         return found
+
+    def _behind_lender(self, subject: Subject, elapsed: float) -> Health | None:
+        """Return a Rollout's health, if its status is not known to be about the template that it was given."""
+        if subject.lender is None:
+            return None
+        key, body = subject.live.key, subject.live.body
+        if (seen := rollouts.source_generation(body)) is not None:
+            return UNOBSERVED if seen < generation_of(subject.lender) else None
+        if key in self._session.written:
+            return None
+        if self._first_status.setdefault(key, body.get("status")) != body.get("status"):
+            self._stirred.add(key)
+        if key in self._stirred:
+            return None
+        patience = min(_REACTION, self._session.timeout / 2)
+        return _NOT_TAKEN_UP if not body.get("status") or elapsed > patience else UNOBSERVED
 
     def _answer(self, subject: Subject) -> Answer:
         key, resource = subject.live.key, subject.desired.resource

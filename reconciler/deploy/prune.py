@@ -1,23 +1,23 @@
 """Deleting what git no longer lists."""
 
 import logging
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from reconciler.cluster.client import Client, Query, concurrently
-from reconciler.cluster.resources import PODS
+from reconciler.cluster.client import Client, concurrently
+from reconciler.cluster.reader import Reader
 from reconciler.cluster.transport import ApiError
+from reconciler.deploy import finalizing, in_use
+from reconciler.deploy.finalizing import Unfinalized
 from reconciler.deploy.session import Session, Stale
-from reconciler.kube import annotations, ownership, redaction, selectors, workloads
+from reconciler.kube import finalizers, ownership, redaction
 from reconciler.kube.kinds import NAMESPACE
-from reconciler.kube.pods import MOUNTABLE, Users
 from reconciler.model import paths
 from reconciler.model.objects import Key, Live
 from reconciler.model.outcome import Problem
-from reconciler.model.plan import Removal
-from reconciler.model.text import some
+from reconciler.model.plan import Plan, Removal
+from reconciler.model.policy import Policy
 
 log = logging.getLogger(__name__)
 
@@ -29,68 +29,107 @@ class Pruned(NamedTuple):
     failed: list[Problem]
 
 
-def still_needed(client: Client, removals: Sequence[Removal]) -> list[Problem]:
-    """Return the removals that running pods depend on, leaving out pods that go in the same prune."""
-    mounted = [gone.key for gone in removals if gone.key.group_kind in MOUNTABLE]
-    namespaces = sorted({key.namespace for key in mounted})
-    users = dict(zip(namespaces, concurrently(partial(_users_in, client), namespaces), strict=True))
-    needed = []
-    for key in mounted:
-        known = users[key.namespace]
-        if known is None:
-            why = "no longer in git, and not deleted: we may not list the pods that could need it"
-            needed.append(Problem(why, key))
-        elif names := [pod.key.name for pod in known.needing(key) if not any(_takes(gone, pod) for gone in removals)]:
-            needed.append(Problem(f"no longer in git, and not deleted yet: still used by {some(names, 3)}", key))
-    return needed
+def still_needed(
+    client: Client, removals: Sequence[Removal], plan: Plan | None = None, policy: Policy | None = None
+) -> list[Problem]:
+    """Return the removals that must wait: for pods that need them, or for what the plan leaves unfinalized."""
+    return _Needs(Reader(client), removals, plan, policy).among(removals)
 
 
-def _users_in(client: Client, namespace: str) -> Users | None:
-    try:
-        return Users(client.find(Query(PODS, namespace)))
-    except ApiError as error:
-        if error.code != 403:
-            raise
-        return None
-
-
-def _takes(removal: Removal, pod: Live) -> bool:
-    """Return whether this delete stops the pod."""
-    if removal.key.namespace != pod.key.namespace or removal.rules.stage != "workloads":
-        return False
-    if workloads.behaviour(removal.rules).runs_later and pod.key.name.startswith(f"{removal.key.name}-"):
-        return True
-    selector = workloads.selector_of(removal.rules, removal.live.body)
-    return removal.live.uid == pod.uid or selectors.matches(selector, pod.labels)
-
-
-def prune(session: Session, removals: Sequence[Removal]) -> Pruned:
-    """Make these deletes in order, except those that must wait."""
-    result = Pruned(still_needed(session.client, removals), [])
-    staying: set[Key] = {problem.key for problem in result.deferred if problem.key}
-    due = [gone for gone in removals if gone.key not in staying]
+def prune(
+    session: Session, removals: Sequence[Removal], plan: Plan | None = None, policy: Policy | None = None
+) -> Pruned:
+    """Make these deletes, except those that must wait. Each step is finalized before the next begins."""
+    needs = _Needs(session.reader, removals, plan, policy)
+    result = Pruned(needs.among(removals), [])
+    due = _without(removals, result.deferred)
     if due:
         log.info("%s: deleting %d no longer in git", session.record.app, len(due))
-    for _, batch in groupby(due, key=lambda gone: (annotations.wave(gone.live.body), gone.rules.stage)):
+    taken: set[Key] = set()
+    for step in _steps(session.reader, due, plan, result):
         session.check()
-        for problem in concurrently(lambda gone: _delete(session, gone, staying), batch):
-            if problem and problem.key:
-                result.failed.append(problem)
-                staying.add(problem.key)
+        failed = _take(session, _without(step, result.deferred), result)
+        taken.update(gone.key for gone in step)
+        result.failed.extend(failed)
+        keys = {problem.key for problem in failed}
+        if stuck := [gone.live for gone in step if gone.key in keys and finalizers.of_operators(gone.live)]:
+            needs.unfinalized += (Unfinalized(live, "which is not finalized") for live in stuck)
+            rest = [gone for gone in _without(due, result.deferred) if gone.key not in taken]
+            result.deferred.extend(needs.among(rest, out_of_time=True))
     return result
 
 
-def _delete(session: Session, removal: Removal, staying: set[Key]) -> Problem | None:
-    key = removal.key
-    if key.group_kind == NAMESPACE and any(other.namespace == key.name for other in staying):
-        return Problem("not deleted, because something in it could not be", key)
-    try:
-        _delete_as_planned(session, removal)
-    except ApiError as error:
-        cause = redaction.scrub_for(str(error), removal.rules, removal.live)
-        return Problem(f"could not be deleted, and will be tried again: {cause}", key)
-    session.journal.note_entry(key, None)
-    return None
+class _Needs:
+    """What keeps objects from being deleted now."""
+
+    def __init__(self, reader: Reader, removals: Sequence[Removal], plan: Plan | None, policy: Policy | None) -> None:
+        self._reader, self._policy = reader, policy
+        self.unfinalized = finalizing.left_by(reader, plan) if plan and removals else []
+
+    def among(self, removals: Sequence[Removal], *, out_of_time: bool = False) -> list[Problem]:
+        """Return those that must wait. With `out_of_time`, so must any that would be waited for."""
+        kept = []
+        for gone in removals:
+            is_slow = out_of_time and bool(finalizers.of_operators(gone.live))
+            others = (one for one in self.unfinalized if is_slow or finalizing.must_outlast(gone, one.live))
+            if other := next(others, None):
+                why = f"it may be needed to finalize {other.live.key}, {other.state}"
+                kept.append(Problem(f"no longer in git, and not deleted yet: {why}", gone.key))
+        return kept + in_use.among(self._reader, _without(removals, kept), self._policy)
+
+
+def _without(removals: Sequence[Removal], problems: Sequence[Problem]) -> list[Removal]:
+    keys = {problem.key for problem in problems}
+    return [gone for gone in removals if gone.key not in keys]
+
+
+def _steps(reader: Reader, due: Sequence[Removal], plan: Plan | None, so_far: Pruned) -> Iterator[list[Removal]]:
+    """Yield the deletes to make together."""
+    resources, *others = finalizing.turns(due)
+    yield from _by_position(resources)
+    # A CRD or a namespace goes last, when no operator is left to finalize what is in it.
+    listed = {gone.key for gone in due}
+    staying = _namespaces_of(so_far)
+    going = _without(due, so_far.deferred)
+    containers = (gone.live for gone in going if gone.key.group_kind != NAMESPACE or gone.key.name not in staying)
+    inside = {one.key: one for live in containers for one in finalizing.inside(reader, live, plan)}
+    yield [one for key, one in inside.items() if key not in listed]
+    for turn in others:
+        yield from _by_position(turn)
+
+
+def _namespaces_of(so_far: Pruned) -> set[str]:
+    """Return the namespaces in which something stays."""
+    return {problem.key.namespace for problem in (*so_far.deferred, *so_far.failed) if problem.key}
+
+
+def _by_position(removals: Sequence[Removal]) -> Iterator[list[Removal]]:
+    return (list(step) for _, step in groupby(removals, lambda one: (finalizing.wave_of(one.live), one.rules.stage)))
+
+
+def _take(session: Session, step: Sequence[Removal], so_far: Pruned) -> list[Problem]:
+    """Make one step's deletes, and return a problem for each object that is still there."""
+    staying = _namespaces_of(so_far)
+
+    def delete(removal: Removal) -> Problem | None:
+        if removal.key.group_kind == NAMESPACE and removal.key.name in staying:
+            return Problem("not deleted, because something in it could not be", removal.key)
+        try:
+            _delete_as_planned(session, removal)
+        except ApiError as error:
+            cause = redaction.scrub_for(str(error), removal.rules, removal.live)
+            return Problem(f"could not be deleted, and will be tried again: {cause}", removal.key)
+        if not finalizers.of_operators(removal.live):
+            session.journal.note_entry(removal.key, None)
+        return None
+
+    failed = list(filter(None, concurrently(delete, step)))
+    awaited = [gone for gone in _without(step, failed) if finalizers.of_operators(gone.live)]
+    stuck = finalizing.until_finalized(session, awaited)
+    for gone in _without(awaited, stuck):
+        session.reader.wrote(gone.resource, gone.live, gone=True)
+        session.journal.note_entry(gone.key, None)
+    return failed + stuck
 
 
 def _delete_as_planned(session: Session, removal: Removal) -> None:
@@ -109,7 +148,8 @@ def _delete_as_planned(session: Session, removal: Removal) -> None:
             raise Stale(f"{live.key} changed since its deletion was planned") from None
         live = now
         session.client.delete(resource, live)
-    session.reader.wrote(resource, live, gone=True)
+    if not finalizers.of_operators(live):
+        session.reader.wrote(resource, live, gone=True)
 
 
 def _has_changed(removal: Removal, now: Live) -> bool:

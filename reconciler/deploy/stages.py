@@ -7,6 +7,7 @@ from itertools import groupby, zip_longest
 
 from reconciler.cluster.client import concurrently
 from reconciler.deploy.await_health import await_health
+from reconciler.deploy.borrowers import with_borrowers
 from reconciler.deploy.examine import Subject
 from reconciler.deploy.handover import begin
 from reconciler.deploy.hooks import Hooks
@@ -45,6 +46,7 @@ def apply_plan(session: Session, plan: Plan, rulebook: Rulebook, carried: Collec
         hooks.take(wave, soak)
         if wait or (last is not None and wave < last):
             subjects = [*_subjects(session, mine, carried), *earlier.get(wave, ()), *stalled]
+            subjects = with_borrowers(session, rulebook, subjects)
             is_healthy = _await(session, subjects, soak, may_stall=_may_need_hooks(plan, following))
             stalled = [] if is_healthy else subjects
         else:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from reconciler.cluster.resources import CLAIMS, PODS
 from reconciler.cluster.transport import ApiError
-from reconciler.deploy import apply, wait
+from reconciler.deploy import apply, borrowers, wait
 from reconciler.deploy.handover import begin, evict
 from reconciler.deploy.session import Failed, Session, Stale
 from reconciler.kube import redaction, refusals, selectors
@@ -110,8 +110,10 @@ def _delete(session: Session, step: Step, planned: Live) -> Live:
 
 
 def _await_new_pods(session: Session, service: Step, workloads: list[Step]) -> None:
+    borrowed = borrowers.pods_wanted(session, [step.key for step in workloads])
+
     def needed(seen: Mapping[Key, Live]) -> int:
-        return sum(_pods_wanted(step, seen[step.key]) for step in workloads if step.key in seen)
+        return borrowed + sum(_pods_wanted(step, seen[step.key]) for step in workloads if step.key in seen)
 
     labels = selectors.show(service.prediction.after["spec"]["selector"])
     queries = [wait.named(step.intent.resource, step.key) for step in workloads]

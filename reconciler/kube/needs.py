@@ -40,7 +40,7 @@ class Need(NamedTuple):
 
 def of_pod(spec: Json, namespace: str, replaced_volumes: Set[str] = frozenset()) -> list[Need]:
     """Return what the pod names and cannot do without, less what Kubernetes itself always provides."""
-    mounted = _mounted(spec)
+    mounted = mounted_volumes(spec)
     found = [
         Need(Key("", use.kind, namespace, use.name), _purpose(use, mounted), use.item)
         for use in uses(spec)
@@ -62,7 +62,7 @@ def of_claim(claim: object) -> Iterator[Need]:
         yield Need(Key(*STORAGE_CLASS, "", str(name)))
 
 
-def _mounted(spec: Json) -> set[str]:
+def mounted_volumes(spec: Json) -> set[str]:
     return {
         str(get(mount, "name"))
         for container in containers_of(spec)

@@ -7,6 +7,7 @@ from functools import partial
 from reconciler.cluster.client import Client, Query, concurrently
 from reconciler.cluster.discovery import Catalog
 from reconciler.cluster.transport import ApiError
+from reconciler.kube.kinds import is_custom
 from reconciler.kube.owner_references import owner_references
 from reconciler.model.objects import Live
 from reconciler.planning.impact.surroundings import Answers, Lookup
@@ -60,6 +61,8 @@ def _find(client: Client, catalog: Catalog, lookup: Lookup) -> list[Live] | None
         group, _ = lookup.group_kind
         return None if group in catalog.unavailable else []
     try:
+        if lookup.name:
+            return list(filter(None, [client.get(resource, lookup.namespace, lookup.name)]))
         listed = client.find(Query(resource, lookup.namespace, lookup.labels, metadata_only=lookup.owned_only))
     except ApiError as error:
         if error.code in (404, 405):
@@ -69,3 +72,16 @@ def _find(client: Client, catalog: Catalog, lookup: Lookup) -> list[Live] | None
             return None
         raise
     return list(filter(owner_references, listed)) if lookup.owned_only else listed
+
+
+def if_readable(client: Client, query: Query) -> list[Live] | None:
+    """Return a list as it is now, or None if we cannot read it. A kind that has just gone has no objects."""
+    try:
+        return client.find(query)
+    except ApiError as error:
+        if error.code in (404, 405):
+            return []
+        # Another's kind, whose conversion webhook is down, must not stop every prune.
+        if error.code == 403 or is_custom(query.resource.group):
+            return None
+        raise

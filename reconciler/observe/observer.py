@@ -13,7 +13,7 @@ from reconciler.model.record import Entry
 from reconciler.observe import admission, lists, live, predict
 from reconciler.planning.desired.found import Found
 from reconciler.planning.desired.wanted import Wanted
-from reconciler.planning.impact.startup.facts import Denial, Trial
+from reconciler.planning.impact.startup.facts import Additions, Denial, Trial
 from reconciler.planning.impact.surroundings import Answers, Lookup
 
 _A = TypeVar("_A")
@@ -79,8 +79,8 @@ class Observer:
         """Return the removals, each with the server's refusal if it would refuse."""
         return concurrently(partial(predict.check_removal, self._reader.client), removals)
 
-    def try_pods(self, trials: Sequence[Trial]) -> list[Denial | None]:
-        """Return why the server would not create each of these pods, or None if it would."""
+    def try_pods(self, trials: Sequence[Trial]) -> list[Denial | Additions | None]:
+        """Return why the server would not create each of these pods, or else what it would add to it."""
         return concurrently(partial(predict.try_pod, self._reader.client), trials)
 
     def named(self, keys: Iterable[Key]) -> dict[Key, Live | None]:

@@ -14,7 +14,7 @@ from reconciler.observe import masked, startup
 from reconciler.observe.approve import with_approvals
 from reconciler.observe.observer import Observer
 from reconciler.observe.target import Target
-from reconciler.planning import modes
+from reconciler.planning import modes, other_tools
 from reconciler.planning.desired import (
     autoscalers,
     canaries,
@@ -132,12 +132,14 @@ def _dry_run(
 ) -> tuple[Triage, Changes]:
     """Have the server try each write and delete, and sort its answers."""
     predictions = observer.predict(shortlist.intents, found, target.app.namespace)
-    sorted_out = triage(predictions, going_back=target.operation.goes_back)
+    named = observer.named(other_tools.needed_by_undos(predictions))
+    sorted_out = triage(predictions, named, going_back=target.operation.goes_back)
     return sorted_out, Changes(
         writes=sorted_out.changes,
         removals=observer.check_removals(shortlist.removals),
         desired=shortlist.desired,
         rulebook=rulebook,
+        live=found.live,
         autoscalers=shortlist.autoscalers,
         autoscalers_known=found.autoscalers_known,
         takeovers=shortlist.takeovers,

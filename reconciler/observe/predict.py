@@ -22,7 +22,7 @@ from reconciler.model.stand_ins import Masked
 from reconciler.observe import created_so, dropped, probe
 from reconciler.planning import diff
 from reconciler.planning.desired.request import ONLY_IF_ABSENT, request, with_metadata
-from reconciler.planning.impact.startup.facts import Denial, Trial
+from reconciler.planning.impact.startup.facts import Additions, Denial, Trial, additions_to
 
 _ROUNDS = 6
 
@@ -67,10 +67,10 @@ def check_removal(client: Client, removal: Removal) -> Removal:
     return removal
 
 
-def try_pod(client: Client, trial: Trial) -> Denial | None:
-    """Return why the server would not create the pod, or None if it would."""
+def try_pod(client: Client, trial: Trial) -> Denial | Additions | None:
+    """Return why the server would not create the pod, or else what it would add to its rules for placement."""
     try:
-        client.create(PODS, trial.pod, dry_run=True)
+        created = client.create(PODS, trial.pod, dry_run=True)
     except ApiError as error:
         if error.reason == "AlreadyExists":
             return None
@@ -83,7 +83,7 @@ def try_pod(client: Client, trial: Trial) -> Denial | None:
         return Denial(
             refusal, about_pod, error.invalid, pod_refusals.shortfalls(text), pod_refusals.denying_policy(text)
         )
-    return None
+    return additions_to(trial, created.peek())
 
 
 def _with_live(intent: Intent, now: Live | None) -> Intent:

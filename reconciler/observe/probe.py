@@ -16,6 +16,7 @@ from reconciler.model.objects import Json, Key, Live, Resource
 from reconciler.model.plan import Intent, Prediction
 from reconciler.model.refusal import Refusal
 from reconciler.model.units import quantity
+from reconciler.observe import resize
 from reconciler.planning.desired.request import carry_over, request, with_metadata
 
 _STAND_IN_NAME = "reconciler-probe-7c1f"
@@ -25,6 +26,8 @@ _HEADLESS = ("None", ["None"])
 
 def after_invalid_update(client: Client, intent: Intent, live: Live, body: Json, error: ApiError) -> Prediction:
     """Return an update that clears leftovers, or else a recreate. Raises if the manifest is invalid either way."""
+    if resized := resize.predict(client, intent, live, body):
+        return resized
     create(client, intent, live, _free_of_addresses(request(intent, live), live))
     if migration := _migration(client, intent, live, body):
         return migration

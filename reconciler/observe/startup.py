@@ -11,7 +11,7 @@ from reconciler.observe.target import Target
 from reconciler.planning.desired.found import Found
 from reconciler.planning.impact.changes import Changes
 from reconciler.planning.impact.startup import questions
-from reconciler.planning.impact.startup.facts import Denial, Facts, Trial
+from reconciler.planning.impact.startup.facts import Additions, Denial, Facts, Trial
 
 
 def known(target: Target, found: Found, changes: Changes) -> Facts | None:
@@ -25,19 +25,25 @@ def known(target: Target, found: Found, changes: Changes) -> Facts | None:
 def asked(observer: Observer, target: Target, changes: Changes, facts: Facts) -> Facts:
     """Return the facts with the cluster's answers."""
     groups = questions.trials(changes, facts)
-    read, denials = observer.at_once(
+    read, answers = observer.at_once(
         partial(observer.named, questions.names(changes, facts)),
-        partial(_denials, observer, [first for first, *_ in groups]),
+        partial(observer.try_pods, [first for first, *_ in groups]),
     )
+    denials: dict[Key, Denial] = {}
+    additions: dict[Key, Additions] = {}
     untried: list[Trial] = []
-    for first, *rest in groups:
-        denial = denials.get(first.intent.key)
-        if denial and denial.about_pod:
+    for (first, *rest), answer in zip(groups, answers, strict=True):
+        if not isinstance(answer, Denial):
+            added = additions[first.intent.key] = answer or Additions()
+            # The pods of a group may differ in their affinity.
+            additions.update((trial.intent.key, replace(added, affinity=None)) for trial in rest)
+        elif answer.about_pod:
+            denials[first.intent.key] = answer
             untried += rest
-        elif denial:
+        else:
             # What is not about one pod, such as our rights, is as true of the others.
-            denials.update((trial.intent.key, denial) for trial in rest)
-    facts = replace(facts, read=read, denials=denials)
+            denials.update((trial.intent.key, answer) for trial in (first, *rest))
+    facts = replace(facts, read=read, denials=denials, additions=additions)
     is_refused = any(denial.about_pod for denial in denials.values())
     return _after_refusals(observer, target, changes, facts, untried) if is_refused else facts
 
@@ -64,4 +70,4 @@ def _unapplied(target: Target) -> list[Key]:
 
 def _denials(observer: Observer, trials: Sequence[Trial]) -> dict[Key, Denial]:
     answers = zip(trials, observer.try_pods(trials), strict=True)
-    return {trial.intent.key: denial for trial, denial in answers if denial}
+    return {trial.intent.key: denial for trial, denial in answers if isinstance(denial, Denial)}

@@ -6,7 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from reconciler.kube import refusals
-from reconciler.model.objects import Key
+from reconciler.model.objects import Key, Live
 from reconciler.model.plan import Prediction
 from reconciler.model.record import Entry
 from reconciler.model.refusal import Refusal
@@ -31,7 +31,7 @@ class Triage(msgspec.Struct, frozen=True):
     notes: Notes
 
 
-def triage(predictions: Sequence[Prediction], *, going_back: bool) -> Triage:
+def triage(predictions: Sequence[Prediction], named: Mapping[Key, Live | None], *, going_back: bool) -> Triage:
     exempt = exemptions.among((prediction.intent for prediction in predictions), going_back=going_back)
     writes = [Write.of(prediction) for prediction in predictions if prediction.intent.key not in exempt]
     accepted = [write.key for write in writes if write.is_change and write.prediction.action != "refused"]
@@ -50,7 +50,7 @@ def triage(predictions: Sequence[Prediction], *, going_back: bool) -> Triage:
             errors, refused[key] = [refusal.message], refusal
         elif needed:
             changes[key], prerequisites[key] = _unverified(write), needed
-        elif other_tools.undone(write):
+        elif other_tools.undone(write, named):
             warnings.append("rolled back with kubectl rollout undo, and left so until its manifest changes")
         elif write.is_change:
             changes[key] = write

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from reconciler.kube import resizing
 from reconciler.model.objects import Json, digest
 
 State = Literal["blocked", "missing", "crashing", "unready", "ready", "succeeded", "failed", "stopped"]
@@ -98,7 +99,8 @@ def _phase(pod: Json, states: dict[str, State]) -> str:
 
 def _container_status(pod: Json, container: Json, state: State, old: Json, now: str) -> Json:
     name, image = container["name"], container["image"]
-    replaced = bool(old) and old["image"] != image
+    is_resized = "resources" in old and resizing.restarts_container(old, container)
+    replaced = bool(old) and (old["image"] != image or is_resized)
     restarts = old.get("restartCount", 0)
     if replaced and "containerID" in old:
         restarts += 1
@@ -127,6 +129,8 @@ def _container_status(pod: Json, container: Json, state: State, old: Json, now: 
         result["state"] = old_state if "terminated" in old_state else _exited(_EXIT_CODES[state], started, now)
     else:
         result["state"] = {"running": {"startedAt": started}}
+        # By this the API server knows that the node can resize a pod.
+        result["resources"] = container.get("resources", {})
     return result
 
 

@@ -175,3 +175,29 @@ def test_a_delete_that_is_refused_after_the_health_wait_is_an_error_and_is_tried
     assert (outcome.result, [error.key.name for error in outcome.errors]) == ("failed", ["old"])
     assert site.get("cm/old") and not site.get("svc/web")
     assert site.sync().result == "synced" and not site.get("cm/old")
+
+
+def reading(name, **options):
+    return deployment(container={"envFrom": [{"configMapRef": {"name": name}}]}, **options)
+
+
+def test_a_config_map_stays_while_a_workload_with_no_pod_could_start_one(site):
+    site.deploy(config(), config("a"))
+    site.by_hand("create", reading("a", replicas=0))
+    outcome = site.deploy(config())
+    assert (outcome.unfinished, names(site)) == (True, {"settings", "a"})
+    assert f"still used by Deployment/{site.namespace}/web" in said(outcome.warnings)
+    site.kubectl("delete", "deploy/web")
+    eventually(lambda: not site.find("rs"))
+    assert (site.sync().unfinished, names(site)) == (False, {"settings"})
+
+
+@pytest.mark.parametrize("pruned", [True, False])
+def test_a_rollout_undo_is_kept_only_if_its_config_map_is_there(site, pruned):
+    site.deploy(config("a"), reading("a", replicas=1))
+    assert not site.deploy(*([] if pruned else [config("a")]), config("b"), reading("b", replicas=1)).unfinished
+    site.kubectl("rollout", "undo", "deploy/web")
+    outcome = site.sync()
+    (source,) = site.get("deploy/web")["spec"]["template"]["spec"]["containers"][0]["envFrom"]
+    assert (outcome.result, source["configMapRef"]["name"]) == ("synced", "b" if pruned else "a")
+    assert ("reconciler rollback" in said(outcome.warnings)) == pruned

@@ -43,7 +43,12 @@ def run_health(live: Live) -> Health:
 def _pod(live: Live, status: Json) -> Health:
     if status.get("phase") == "Failed":
         return Health("failed", pod_trouble([live]))
-    if status.get("phase") == "Succeeded" or is_ready(live):
+    if status.get("phase") == "Succeeded":
+        return HEALTHY
+    for name in ("PodResizePending", "PodResizeInProgress"):
+        if (resize := condition_of(live.body, name)).get("status") == "True":
+            return Health("progressing", f"its node has not resized it ({resize.get('reason') or 'in progress'})")
+    if is_ready(live):
         return HEALTHY
     return Health("progressing", pod_trouble([live]))
 

@@ -12,12 +12,14 @@ import msgspec
 from reconciler.model.objects import Key
 from reconciler.model.plan import Removal
 from reconciler.planning.impact import (
+    borrowers,
     containers,
     deleted_claims,
     empty_start,
     leftovers,
     moves,
     readers,
+    reloads,
     removal,
     services,
     shrinking,
@@ -51,9 +53,12 @@ class Assessor:
     def __init__(self, changes: Changes, surroundings: Surroundings) -> None:
         self._changes, self._surroundings = changes, surroundings
         self._starts = succession.starts(changes, surroundings)
-        self._fates = {key: fate_of(write, surroundings) for key, write in changes.writes.items()}
-        self._replaced = {pod.uid for fate in self._fates.values() for pod in fate.replaced}
-        self._serving = Serving(changes, self._starts, self._fates, surroundings)
+        self._fates = {key: fate_of(write, changes, surroundings) for key, write in changes.writes.items()}
+        self._lent = borrowers.judge(changes, self._fates, surroundings)
+        self._replaced = {pod.uid for fate in (*self._fates.values(), *self._lent.values()) for pod in fate.replaced}
+        self._reloaded = reloads.judge(changes, self._replaced, surroundings)
+        self._replaced.update(pod.uid for fate in self._reloaded.values() for pod in fate.replaced)
+        self._serving = Serving(changes, self._starts, self._fates, self._lent, surroundings)
         switching = filter(services.switches, changes.verified)
         self._switches = {write.key: services.judge_switch(write, self._serving) for write in switching}
         self._overlaps = _by_workload(self._switches)
@@ -70,6 +75,8 @@ class Assessor:
             _takeover(write, changes),
             _new_secret(write),
             fate.impact,
+            self._lent.get(key, Fate()).impact,
+            self._reloaded.get(key, Fate()).impact,
             # An unverified creation is applied without a second plan, so the judges of data cannot wait for one.
             NOTHING if write.prediction.unverified else self._of_verified(write, fate),
             switch.impact,
@@ -104,6 +111,7 @@ class Assessor:
             removal.judge_delete(gone, surroundings, going),
             removal.judge_still_listed(gone, changes.desired),
             shrinking.judge_removal(gone, changes, surroundings),
+            borrowers.judge_removal(gone, changes, surroundings),
             services.judge_removal(gone, self._serving),
             move.impact if move else NOTHING,
             self._let_go.get(gone.key, NOTHING),

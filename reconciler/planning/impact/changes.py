@@ -146,6 +146,8 @@ class Changes(msgspec.Struct, frozen=True, kw_only=True):
     removals: Sequence[Removal]
     desired: Mapping[Key, Desired]
     rulebook: Rulebook
+    live: Mapping[Key, Live] = {}
+    """The app's objects as they are."""
     autoscalers: Mapping[Workload, Autoscaler] = {}
     autoscalers_known: bool = True
     takeovers: Mapping[Key, str] = {}

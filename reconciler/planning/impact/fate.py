@@ -4,33 +4,35 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from reconciler.kube import workloads
+from reconciler.kube import resizing, workloads
 from reconciler.kube.kinds import CLAIM, POD, is_custom
 from reconciler.kube.pods import ordinal, running
-from reconciler.model.objects import Live
-from reconciler.model.paths import get
+from reconciler.model.objects import Json, Live
+from reconciler.model.paths import get, items
 from reconciler.planning.impact import owners, placement, rollout
-from reconciler.planning.impact.changes import Write
+from reconciler.planning.impact.changes import Changes, Write
 from reconciler.planning.impact.impact import NOTHING, Fate, Impact, affecting, merged, noting, risking
 from reconciler.planning.impact.surroundings import Surroundings
 
 
-def fate_of(write: Write, surroundings: Surroundings) -> Fate:
+def fate_of(write: Write, changes: Changes, surroundings: Surroundings) -> Fate:
     if write.prediction.unverified:
         return Fate()
     if write.live is None:
-        return _of_creation(write, surroundings)
+        return _of_creation(write, changes, surroundings)
     if write.recreated and write.key.group_kind == CLAIM:
         return _all_stop(surroundings.users(write.key.namespace).needing(write.key))
-    fate = _of_workload(write, write.live, surroundings) if write.reaches_pods else Fate()
+    fate = _of_workload(write, write.live, changes, surroundings) if write.reaches_pods else Fate()
     if write.recreated and is_custom(write.key.group):
         return _of_custom_recreate(write, write.live, fate, surroundings)
     return fate
 
 
-def _of_creation(write: Write, surroundings: Surroundings) -> Fate:
-    nowhere = placement.why_nowhere(write, surroundings)
-    impact = Impact(warnings=(f"{nowhere}, so its pods will stay pending",)) if nowhere else NOTHING
+def _of_creation(write: Write, changes: Changes, surroundings: Surroundings) -> Fate:
+    found = placement.of_new_pods(write, changes, surroundings)
+    impact = noting(rollout.needs_new_node(found.grower)) if found.grower else NOTHING
+    if found.nowhere:
+        impact = Impact(warnings=(f"{found.nowhere}, so its pods will stay pending",))
     resumed = write.intent.hand_over
     if resumed is None:
         return Fate(impact=impact)
@@ -39,9 +41,12 @@ def _of_creation(write: Write, surroundings: Surroundings) -> Fate:
     return Fate(pods, stopped=evicted, evicted=evicted, impact=impact)
 
 
-def _of_workload(write: Write, live: Live, surroundings: Surroundings) -> Fate:
+def _of_workload(write: Write, live: Live, changes: Changes, surroundings: Surroundings) -> Fate:
     pods = owners.pods_of(write.rules, live, surroundings)
-    fate = rollout.fate_of(write, live, pods, surroundings) if write.behaviour.serves else _of_one_off(write, pods)
+    if write.behaviour.serves:
+        fate = rollout.fate_of(write, live, pods, changes, surroundings)
+    else:
+        fate = _of_one_off(write, pods)
     if owners.knows_pods(write.rules, live, surroundings):
         return fate
     return replace(fate, impact=merged(fate.impact, _estimate(write)))
@@ -61,9 +66,21 @@ def _of_one_off(write: Write, pods: Sequence[Live]) -> Fate:
         return Fate(pods, impact=noting("only later runs use the new template") if later else NOTHING)
     if behaviour.runs_once and write.touches("spec.suspend") and get(write.new.body, "spec.suspend"):
         return Fate(pods, replaced=pods, stopped=pods, impact=affecting("suspend", len(pods)))
-    if any(found.path[1:2] == ("containers",) and found.path[-1] == "image" for found in write.differences):
-        return Fate(pods, replaced=pods, impact=affecting("restart", len(pods)))
-    return Fate(pods)
+    return _of_bare_pod(write, pods) if behaviour.is_pod else Fate(pods)
+
+
+def _of_bare_pod(write: Write, pods: Sequence[Live]) -> Fate:
+    old, new = write.old.body, write.new.body
+    resized = noting("its containers are resized in place") if resizing.differ(old, new) else NOTHING
+    if _running_images(old) != _running_images(new) or resizing.restarts(old, new):
+        return Fate(pods, replaced=pods, impact=merged(affecting("restart", len(pods)), resized))
+    return Fate(pods, impact=resized)
+
+
+def _running_images(pod: Json) -> list[object]:
+    """Return the images of a pod's containers and sidecars. Its other init containers do not run again."""
+    sidecars = (one for one in items(pod, "spec.initContainers") if one.get("restartPolicy") == "Always")
+    return [one.get("image") for one in (*items(pod, "spec.containers"), *sidecars)]
 
 
 def _all_stop(pods: Sequence[Live]) -> Fate:

@@ -90,7 +90,7 @@ def merged(*impacts: Impact) -> Impact:
     if len(parts) < 2:
         return parts[0] if parts else NOTHING
     return Impact(
-        pods=tuple(effect for part in parts for effect in part.pods),
+        pods=_summed(effect for part in parts for effect in part.pods),
         losses=_distinct(loss for part in parts for loss in part.losses),
         growths=tuple(growth for part in parts for growth in part.growths),
         risks=frozenset(risk for part in parts for risk in part.risks),
@@ -98,6 +98,13 @@ def merged(*impacts: Impact) -> Impact:
         warnings=tuple(warning for part in parts for warning in part.warnings),
         errors=tuple(error for part in parts for error in part.errors),
     )
+
+
+def _summed(effects: Iterable[PodEffect]) -> tuple[PodEffect, ...]:
+    counts: dict[PodVerb, int] = {}
+    for verb, pods in effects:
+        counts[verb] = counts.get(verb, 0) + pods
+    return tuple(PodEffect(verb, pods) for verb, pods in counts.items())
 
 
 def _distinct(losses: Iterable[Loss]) -> tuple[Loss, ...]:

@@ -26,7 +26,17 @@ from reconciler.model.plan import Removal
 from reconciler.model.policy import KindRules
 from reconciler.planning.desired import autoscalers
 from reconciler.planning.desired.autoscalers import Limit
-from reconciler.planning.impact import deleted_claims, leftovers, owners, placement, readers, services
+from reconciler.planning.impact import (
+    borrowers,
+    deleted_claims,
+    leftovers,
+    new_nodes,
+    owners,
+    placement,
+    readers,
+    reloads,
+    services,
+)
 from reconciler.planning.impact.changes import Changes, Write
 from reconciler.planning.impact.startup import questions
 from reconciler.planning.impact.surroundings import DATA, EVERYTHING, UNCLASSIFIED, Lookup, Surroundings
@@ -38,6 +48,7 @@ def first(changes: Changes) -> set[Lookup]:
     found.update(lookup for removal in changes.removals for lookup in _of_removal(removal))
     found.update(_of_moves(changes))
     found.update(questions.lists(changes))
+    found.update(borrowers.lists(changes))
     return found
 
 
@@ -62,6 +73,10 @@ def following(changes: Changes, surroundings: Surroundings) -> set[Lookup]:
         if write.live and write.reaches_pods:
             found.update(_of_adopted_pods(write.rules, write.live, surroundings))
         found.update(_of_pods_behind(write, surroundings))
+        if placement.may_need_new_node(write, surroundings):
+            found.update(new_nodes.LOOKUPS)
+    found.update(borrowers.lists_of_pods(changes, surroundings))
+    found.update(reloads.lists(changes, surroundings))
     return found
 
 

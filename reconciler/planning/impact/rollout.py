@@ -11,20 +11,20 @@ from reconciler.model.paths import get
 from reconciler.model.text import plural, some
 from reconciler.planning.diff import same_template
 from reconciler.planning.impact import placement
-from reconciler.planning.impact.changes import Form, Write
+from reconciler.planning.impact.changes import Changes, Form, Write
 from reconciler.planning.impact.impact import NOTHING, Fate, Impact, affecting, merged, noting, risking
 from reconciler.planning.impact.placement import Placement
 from reconciler.planning.impact.surroundings import Surroundings
 
 
-def fate_of(write: Write, live: Live, pods: Sequence[Live], surroundings: Surroundings) -> Fate:
+def fate_of(write: Write, live: Live, pods: Sequence[Live], changes: Changes, surroundings: Surroundings) -> Fate:
     made_from = _templates(write, live, pods, surroundings)
     behind = _rolled(write, write.new, pods, made_from)
     rolled = behind
     if not write.touches(write.rules.pod_template):
         rolled = _without(behind, _rolled(write, write.old, pods, made_from))
     ours, why_ours = _replaced_by_us(write, pods, rolled)
-    misplaced, placing = _placement(write, pods, rolled, surroundings) if placement.changed(write) else ([], NOTHING)
+    misplaced, placing = _placement(write, pods, rolled, changes, surroundings)
     dropped: Sequence[Live] = []
     if write.behaviour.per_node:
         dropped = misplaced
@@ -140,9 +140,11 @@ def _manner(write: Write, replaced: Sequence[Live], evicted: Sequence[Live]) -> 
 
 
 def _placement(
-    write: Write, pods: Sequence[Live], rolled: Sequence[Live], surroundings: Surroundings
+    write: Write, pods: Sequence[Live], rolled: Sequence[Live], changes: Changes, surroundings: Surroundings
 ) -> tuple[Sequence[Live], Impact]:
     """Return the pods that the new rules bar from their nodes, and what follows from those rules."""
+    if not placement.changed(write):
+        return [], NOTHING
     down_first = _takes_pods_down_first(write, pods, rolled)
     unknown = NOTHING
     if not _placement_known(write, surroundings):
@@ -150,7 +152,7 @@ def _placement(
         unknown = risking("unknown", why) if down_first else noting(why)
     if not surroundings.knows(NODE):
         return [], unknown
-    found = placement.place(write, pods, surroundings)
+    found = placement.place(write, pods, changes, surroundings)
     parts = [unknown, noting(*_moves_in_words(found, rolls_all=bool(rolled) and len(rolled) == len(pods)))]
     if found.nowhere:
         parts.append(Impact(warnings=(f"{found.nowhere}, so new pods will stay pending",)))
@@ -173,8 +175,14 @@ def _moves_in_words(found: Placement, *, rolls_all: bool) -> Iterable[str]:
         yield f"{plural(len(found.may_stay), 'pod')} may stay: {some(pod.key.name for pod in found.may_stay)}"
     if found.may_stay and rolls_all:
         yield "the controller rolls every pod anyway"
+    if found.grower:
+        yield needs_new_node(found.grower)
     if found.new_nodes:
         yield f"starts a pod on {plural(found.new_nodes, 'more node')}"
+
+
+def needs_new_node(grower: str) -> str:
+    return f"new pods need a node that {grower} has yet to add"
 
 
 def _takes_pods_down_first(write: Write, pods: Sequence[Live], rolled: Sequence[Live]) -> bool:

@@ -10,7 +10,8 @@ from reconciler.model.objects import Json, Key, Live
 from reconciler.model.paths import get
 from reconciler.model.plan import Removal
 from reconciler.model.text import plural, some
-from reconciler.planning.impact.changes import Changes, Write, form_of
+from reconciler.planning.impact import borrowers
+from reconciler.planning.impact.changes import Changes, Form, Write, form_of
 from reconciler.planning.impact.impact import NOTHING, Impact, merged, noting, risking
 from reconciler.planning.impact.removal import running_pods
 from reconciler.planning.impact.serving import Serving, overlaps
@@ -50,14 +51,14 @@ def judge_switch(service: Write, serving: Serving) -> Switch:
         return Switch(impact=merged(idle, _to_running_pods(namespace, new, before, after, serving)))
     return Switch(
         [write.key for write in starting],
-        [write.key for write in starting if overlaps(write, old)],
+        [write.key for write in starting if overlaps(write, old) and write.new.template],
         merged(idle, noting("switches only once the pods that it will select are ready")),
     )
 
 
 def _selected_writes(namespace: str, selector: Json, changes: Changes) -> list[Write]:
     nearby = (write for write in changes.verified if write.key.namespace == namespace and write.behaviour.serves)
-    return [write for write in nearby if selectors.matches(selector, write.new.labels)]
+    return [write for write in nearby if selectors.matches(selector, borrowers.labels_of(write.new, changes))]
 
 
 def _to_running_pods(
@@ -80,7 +81,7 @@ def left_to_others(removal: Removal, changes: Changes, surroundings: Surrounding
     for service in surroundings.of(SERVICE, removal.key.namespace):
         selector, write = get(service.body, "spec.selector"), changes.writes.get(service.key)
         stays = service.key in changes.desired and not (write and write.touches("spec.selector"))
-        if stays and selectors.matches(selector, form_of(removal).labels):
+        if stays and selectors.matches(selector, borrowers.labels_of(form_of(removal), changes)):
             found.append((service, _selected_in_git(service.key.namespace, selector, changes)))
     return [(service, others) for service, others in found if others]
 
@@ -92,7 +93,7 @@ def _selected_in_git(namespace: str, selector: Json, changes: Changes) -> list[K
             continue
         rules = changes.rulebook.rules_of(key.group_kind)
         if workloads.behaviour(rules).serves:
-            labels = workloads.pod_labels(rules, desired.manifest.body())
+            labels = borrowers.labels_of(Form(key, rules, desired.manifest.body()), changes)
             if selectors.matches(selector, labels):
                 found.append(key)
     return found

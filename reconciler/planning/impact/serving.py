@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 import msgspec
 
-from reconciler.kube import selectors, workloads
+from reconciler.kube import rollouts, selectors, workloads
 from reconciler.kube.kinds import POD
 from reconciler.kube.pods import is_ready
 from reconciler.model.objects import Json, Key, Live
 from reconciler.model.paths import get
 from reconciler.planning.desired import autoscalers
-from reconciler.planning.impact import placement
+from reconciler.planning.impact import borrowers, placement
 from reconciler.planning.impact.changes import Changes, Write, form_of
 from reconciler.planning.impact.impact import Fate
 from reconciler.planning.impact.succession import Start
@@ -20,7 +20,9 @@ from reconciler.planning.impact.surroundings import Surroundings
 def overlaps(write: Write, old: Json) -> bool:
     """Return whether a workload has pods already, and a Service's old selector would miss its new ones."""
     exists = write.live is not None or write.intent.hand_over is not None
-    return exists and not selectors.matches(old, write.new.labels)
+    # A Deployment that only lends its template to a Rollout has no pods to keep.
+    has_pods = write.old.replicas != 0 or write.new.replicas != 0
+    return exists and has_pods and not selectors.matches(old, write.new.labels)
 
 
 class Serving(msgspec.Struct, frozen=True):
@@ -29,6 +31,8 @@ class Serving(msgspec.Struct, frozen=True):
     changes: Changes
     starts: Mapping[Key, Start]
     fates: Mapping[Key, Fate]
+    lent: Mapping[Key, Fate]
+    """What becomes of the pods that Rollouts run for each workload."""
     surroundings: Surroundings
 
     def ready(self, namespace: str, selector: Json) -> list[Live] | None:
@@ -41,6 +45,8 @@ class Serving(msgspec.Struct, frozen=True):
 
     def why_idle(self, write: Write, old: Json, new: Json) -> str | None:
         """Return why no pod of a workload will match the new selector, although its template does."""
+        if self._is_run_by_rollout(write):
+            return None
         if self._scales_to_zero(write):
             return "has 0 replicas"
         if write.behaviour.per_node and (why := self._why_on_no_node(write)):
@@ -62,16 +68,21 @@ class Serving(msgspec.Struct, frozen=True):
                 emptied.append(self._emptied_by(write))
                 if not selectors.matches(selector, write.new.labels):
                     gone.update(pod.uid for pod in self.fates[write.key].stopped)
+                    gone.update(pod.uid for pod in self.lent.get(write.key, Fate()).stopped)
         left = (pod for pod in pods if pod.uid not in gone)
         return [pod for pod in left if not any(selectors.matches(one, pod.labels) for one in emptied)]
 
     def _emptied_by(self, write: Write) -> object:
         """Return the selector of the workload that this write scales to zero, if it does."""
-        if self._scales_to_zero(write):
+        if self._scales_to_zero(write) and not self._is_run_by_rollout(write):
             return write.old.selector
         limit = autoscalers.limit_of(write.key, write.new.body)
         target = self.surroundings.get(limit.target) if limit and limit.replicas == 0 else None
         return get(target.body, "spec.selector") if target else None
+
+    def _is_run_by_rollout(self, write: Write) -> bool:
+        forms = borrowers.of(write.key, self.changes, self.surroundings)
+        return any(rollouts.count_of(one.body) and not workloads.is_paused(one.rules, one.body) for one in forms)
 
     def _scales_to_zero(self, write: Write) -> bool:
         scaler = write.intent.autoscaler
@@ -81,7 +92,7 @@ class Serving(msgspec.Struct, frozen=True):
 
     def _why_on_no_node(self, write: Write) -> str | None:
         if placement.changed(write):
-            return "fits no node" if placement.why_nowhere(write, self.surroundings) else None
+            return "fits no node" if placement.of_new_pods(write, self.changes, self.surroundings).nowhere else None
         return "runs on no node" if get(write.old.body, "status.desiredNumberScheduled") == 0 else None
 
     def _keeps_old_labels(self, write: Write, old: Json) -> bool:

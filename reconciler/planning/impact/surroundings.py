@@ -32,6 +32,8 @@ class Lookup(NamedTuple):
     labels: str = ""
     owned_only: bool = False
     """Only the metadata of objects that have an owner is wanted."""
+    name: str = ""
+    """Only this object is wanted, which takes no right to list."""
 
 
 Answers = Mapping[Lookup, Sequence[Live] | None]

@@ -2,8 +2,8 @@
 
 import pytest
 
+from reconciler.kube.scheduling import fits
 from reconciler.model.objects import Key, Live, canonical
-from reconciler.planning.impact.placement import fits
 from tests.harness import only, said
 from tests.manifests import deployment, in_zones, stateful_set
 

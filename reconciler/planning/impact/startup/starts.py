@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from reconciler.kube import claims, needs, workloads
-from reconciler.kube.kinds import CLAIM, JOB
+from reconciler.kube import claims, needs, rollouts, workloads
+from reconciler.kube.kinds import CLAIM, JOB, ROLLOUT
 from reconciler.kube.needs import Need
 from reconciler.kube.pods import is_ready
 from reconciler.model.objects import Key
@@ -16,14 +16,19 @@ from reconciler.planning.impact.startup import secret_needs
 
 def among(changes: Changes) -> dict[Key, list[Need]]:
     """Return the writes that start pods, with what those need."""
-    return {key: _needs_of(write, changes) for key, write in changes.writes.items() if _starts_pods(write)}
+    in_git = (one for key, one in changes.desired.items() if key.group_kind == ROLLOUT) if changes.writes else ()
+    lent = {rollouts.source_of(one.key, one.manifest.body()) for one in in_git}
+    starting = (write for key, write in changes.writes.items() if _starts_pods(write, is_lent=key in lent))
+    return {write.key: _needs_of(write, changes) for write in starting}
 
 
-def _starts_pods(write: Write) -> bool:
+def _starts_pods(write: Write, *, is_lent: bool) -> bool:
+    """Return whether it starts pods. `is_lent` says that a Rollout runs its template, whatever its own count."""
     new = write.new
     if not write.behaviour.has_pods or not isinstance(get(new.template, "spec"), dict):
         return False
-    if new.replicas == 0 or get(new.body, "spec.parallelism") == 0 or workloads.is_paused(new.rules, new.body):
+    is_idle = new.replicas == 0 or get(new.body, "spec.parallelism") == 0 or workloads.is_paused(new.rules, new.body)
+    if is_idle and not is_lent:
         return False
     if write.live is None or write.recreated or write.intent.hand_over or write.growth > 0:
         return True
