@@ -13,6 +13,9 @@
 #   secret_fields    values that are never shown
 #   kept_fields      fields that stay when someone sets them by hand and git omits them
 #   injected_fields  fields that a controller fills in; an empty value in git does not overwrite them
+#   derived_fields   fields that the server works out from others, and would not work out again when those change
+#   automatic        conditions for what a platform puts in every namespace. The shipped ones are in automatic.yaml
+#   dry_run          false: its webhook or API cannot dry-run, so changes are applied unverified
 #   health           how to read its status. The shipped rules are in health.yaml
 kinds:
   - {kind: Namespace, stage: definitions}
@@ -35,7 +38,7 @@ kinds:
 
   - {kind: RoleBinding, group: rbac.authorization.k8s.io, stage: configuration}
   - {kind: ClusterRoleBinding, group: rbac.authorization.k8s.io, stage: configuration}
-  - {kind: NetworkPolicy, group: networking.k8s.io, stage: configuration}
+  - {kind: NetworkPolicy, group: networking.k8s.io, stage: configuration, derived_fields: [spec.policyTypes]}
   - {kind: ConfigMap, stage: configuration}
   - {kind: Secret, stage: configuration, secret_fields: [data, stringData, metadata.annotations], kept_fields: [data]}
   - {kind: Service, stage: configuration, recreate_outage: true}
@@ -78,7 +81,12 @@ kinds:
     rollout: none
   - {kind: Pod, stage: workloads, rollout: pod, recreate_outage: true}
 
-  - {kind: HorizontalPodAutoscaler, group: autoscaling, scale_fields: [spec.minReplicas, spec.maxReplicas]}
+  - kind: HorizontalPodAutoscaler
+    group: autoscaling
+    scale_fields: [spec.minReplicas, spec.maxReplicas]
+    derived_fields:  # How v1 shows what only v2 can say.
+      - metadata.annotations["autoscaling.alpha.kubernetes.io/metrics"]
+      - metadata.annotations["autoscaling.alpha.kubernetes.io/behavior"]
   - kind: ScaledObject
     group: keda.sh
     scale_fields: [spec.minReplicaCount, spec.maxReplicaCount, spec.idleReplicaCount]

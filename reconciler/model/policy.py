@@ -1,5 +1,6 @@
 """The contents of policy files. `policies/` and `docs/policies.md` explain each key."""
 
+from itertools import chain
 from typing import Literal
 
 from reconciler.model import paths
@@ -56,12 +57,16 @@ class KindRules(Settings, frozen=True):
     secret_fields: tuple[str, ...] = ()
     kept_fields: tuple[str, ...] = ()
     injected_fields: tuple[str, ...] = ()
+    derived_fields: tuple[str, ...] = ()
+    automatic: tuple[str, ...] = ()
+    """CEL conditions over `object`."""
     dry_run: bool = True
     health: HealthRule | None = None
 
     def __post_init__(self) -> None:
         single = filter(None, [self.pod_template, self.selector, self.replicas, self.paused])
-        for path in (*single, *self.scale_fields, *self.secret_fields, *self.kept_fields, *self.injected_fields):
+        lists = self.scale_fields, self.secret_fields, self.kept_fields, self.injected_fields, self.derived_fields
+        for path in chain(single, *lists):
             paths.parse(path)
 
 

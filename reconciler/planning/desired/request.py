@@ -36,6 +36,7 @@ def request(intent: Intent, live: Live | None, *, keep_count: bool = False) -> J
     growth.keep(intent, live, body)
     _keep_live_values(intent, live, body)
     _set_both_account_fields(intent, live, body)
+    _clear_derived(intent, live, body)
     if intent.scaled_by_another or (keep_count and intent.autoscaler):
         paths.drop(body, intent.rules.replicas)
     return body
@@ -88,6 +89,18 @@ def _set_both_account_fields(intent: Intent, live: Live, body: Json) -> None:
     wanted, ours = spec.get("serviceAccount") or "", ownership.owned(live.managers, "us")
     if wanted != running and any(fields.field_at((*place, name)) in ours for name in _ACCOUNT_FIELDS):
         spec.update(dict.fromkeys(_ACCOUNT_FIELDS, wanted))
+
+
+def _clear_derived(intent: Intent, live: Live, body: Json) -> None:
+    """Have the server work out again what it derived from the earlier manifest, unless someone has set it."""
+    if intent.same_manifest or not intent.applied_before:
+        return
+    for path in map(paths.parse, intent.rules.derived_fields):
+        stored = paths.get(live.body, path)
+        if stored and paths.get(body, path) is None:
+            others = ownership.owned(live.managers, "kept", "hand", "controller")
+            if fields.field_at(path) not in others:
+                paths.put(body, path, type(stored)())
 
 
 def with_metadata(body: Json, **metadata: str | None) -> Json:

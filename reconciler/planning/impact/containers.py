@@ -1,12 +1,14 @@
 """Objects that hold others: a namespace its contents, and a CRD its instances."""
 
 from collections.abc import Iterator, Set
+from contextlib import suppress
 from typing import Any
 
 from reconciler.kube import ownership, stored_versions
 from reconciler.kube.kinds import DEFINITION, NAMESPACE, POD, SECRET, defined_kind, is_custom
 from reconciler.kube.owner_references import kind_of, owner_references
 from reconciler.kube.pods import running
+from reconciler.model import expression
 from reconciler.model.objects import Json, Key, Live
 from reconciler.model.paths import get
 from reconciler.model.text import plural, some
@@ -15,7 +17,6 @@ from reconciler.planning.impact.changes import Write
 from reconciler.planning.impact.impact import NOTHING, Impact, affecting, losing, merged, noting
 from reconciler.planning.impact.surroundings import EVERYTHING, Surroundings
 
-_AUTOMATIC = {("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt")}
 _DERIVED = ("Event", "Endpoints", "EndpointSlice")
 _UNSEEN = losing("deleted", "deletes whatever is in it", "unknown what it holds: we could not list everything")
 
@@ -52,13 +53,22 @@ def _deleting(contents: list[Live], lost: list[Live]) -> Impact:
 
 
 def _is_content(live: Live, surroundings: Surroundings) -> bool:
-    """Return whether it is more than something that Kubernetes made for the namespace or for another object in it."""
+    """Return whether it is more than something that the platform made for the namespace or for another object in it."""
     if surroundings.is_data(live):
         return not live.deleting or bool(surroundings.users(live.key.namespace).needing(live.key))
-    if live.deleting or live.key.kind in _DERIVED or (live.key.kind, live.key.name) in _AUTOMATIC:
+    if live.deleting or live.key.kind in _DERIVED or _is_automatic(live, surroundings):
         return False
     above = {kind_of(reference) for reference in owner_references(live)}
     return not above or not above <= surroundings.kinds.namespaced
+
+
+def _is_automatic(live: Live, surroundings: Surroundings) -> bool:
+    for condition in surroundings.kinds.automatic.get(live.key.group_kind, ()):
+        # One that cannot be evaluated proves nothing.
+        with suppress(ValueError):
+            if expression.holds(condition, {"object": live.body}):
+                return True
+    return False
 
 
 def _may_hold_data(live: Live, surroundings: Surroundings) -> bool:

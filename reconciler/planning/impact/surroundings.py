@@ -52,6 +52,8 @@ class Kinds(msgspec.Struct, frozen=True):
     """The kinds that each of `EVERYTHING`, `DATA` and `UNCLASSIFIED` stands for."""
     complete: bool = True
     """No API that could hold objects is unavailable."""
+    automatic: Mapping[GroupKind, Sequence[str]] = {}
+    """The conditions that tell what a platform puts in every namespace."""
 
     def spelt_out(self, lookup: Lookup) -> list[Lookup]:
         """Return one lookup for each kind that this one stands for."""
@@ -74,7 +76,8 @@ def kinds_of(discovery: Discovery, rulebook: Rulebook) -> Kinds:
         UNCLASSIFIED: {kind for kind, rules in listable.items() if is_custom(rules.group) and rules.holds_data is None},
     }
     namespaced = {kind for kind, resource in discovery.preferred.items() if resource.namespaced}
-    return Kinds(namespaced, wildcards, complete=discovery.unavailable <= _STATELESS_GROUPS)
+    automatic = {kind: rules.automatic for kind, rules in listable.items() if rules.automatic}
+    return Kinds(namespaced, wildcards, discovery.unavailable <= _STATELESS_GROUPS, automatic)
 
 
 class Surroundings:

@@ -103,6 +103,8 @@ def _faults(policy: PolicyFile) -> Iterator[Fault]:
         yield from attempt(("kinds", index, "kind"), _kind_name, kind.kind)
         for key in ("healthy", "failed", "paused", "silent") if kind.health else ():
             yield from attempt(("kinds", index, "health", key), _on_object, getattr(kind.health, key))
+        for at, condition in enumerate(kind.automatic):
+            yield from attempt(("kinds", index, "automatic", at), _on_object, condition)
         if kind.health and not kind.health.healthy and not is_custom(kind.group):
             yield ("kinds", index, "health"), "lacks healthy, which a built-in kind needs. Add it, or name the group."
     for index, rule in enumerate(policy.rules):

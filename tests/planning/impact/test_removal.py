@@ -87,6 +87,26 @@ def test_having_an_owner_does_not_hide_a_namespaces_contents(cluster, content, o
     assert rules(cluster.plan(config())) == {OTHER: "data-loss"}
 
 
+def test_what_openshift_and_istio_put_in_every_namespace_does_not_hold_its_delete(cluster):
+    def pull_secret(name, annotations):
+        return secret(name, key="value") | {"metadata": meta(name, annotations=annotations)}
+
+    role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "system:image-puller"}
+    binding = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding", "roleRef": role}
+    automatic = [
+        config("istio-ca-root-cert"),
+        config("openshift-service-ca.crt"),
+        {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": meta("builder")},
+        binding | {"metadata": meta("system:image-pullers")},
+        pull_secret("builder-dockercfg-abcde", {"kubernetes.io/service-account.name": "builder"}),
+    ]
+    cluster.deploy(config(), namespace_named(OTHER))
+    cluster.create(*(inside(OTHER, one) for one in automatic))
+    assert rules(cluster.plan(config())) == {OTHER: ""}
+    cluster.create(inside(OTHER, pull_secret("mine-dockercfg-abcde", None)))
+    assert rules(cluster.plan(config())) == {OTHER: "data-loss"}
+
+
 def test_a_custom_resource_is_held_until_a_policy_says_that_its_kind_holds_no_data(cluster):
     guarded = custom(GROUP, name="guarded")
     guarded["metadata"]["finalizers"] = ["example.com/clean-up"]
