@@ -195,7 +195,7 @@ class _Approver:
         if (target.rendered.digest, target.policy, target.origin) == (now.rendered.digest, now.policy, now.origin):
             return None
         state = then.state(now.app)
-        target = masked_targets.released(then, target, state.record)
+        target = masked_targets.released(then, with_fields(target, upstream=now.upstream), state.record)
         return pipeline.plan(then.readers(now.app.context), target, state).holds
 
 

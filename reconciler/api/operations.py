@@ -1,11 +1,13 @@
 """What can be done with one app at one revision. Whatever goes wrong is in the outcome."""
 
 from collections.abc import Callable
+from dataclasses import replace as with_fields
 from datetime import UTC, datetime
+from functools import partial
 
 from msgspec.structs import replace
 
-from reconciler.api import lineage, windows
+from reconciler.api import lineage, upstream, windows
 from reconciler.api.clear import with_clear_strings
 from reconciler.api.options import Options, limit
 from reconciler.api.revision import Revision
@@ -24,10 +26,18 @@ from reconciler.source.errors import problems_of
 
 def plan(revision: Revision, app: App, options: Options) -> Outcome:
     """Return what a sync would do."""
+    return plans(revision, options)(app)
 
+
+def plans(revision: Revision, options: Options) -> Callable[[App], Outcome]:
+    """Return a function that plans any of the revision's apps, after those that it depends on where that matters."""
+    return upstream.Plans(partial(_plan, revision, options))
+
+
+def _plan(revision: Revision, options: Options, app: App, others: Callable[[App], Outcome]) -> Outcome:
     def work() -> Outcome:
-        state = revision.state(app)
-        target = forward(revision, app, state.record, options)
+        state, before = revision.state(app), partial(upstream.changes_before, revision, app, others)
+        target = forward(revision, app, state.record, with_fields(options, upstream=before))
         outcome = pipeline.plan(revision.readers(app.context), target, state).outcome
         if options.public:
             outcome = with_clear_strings(revision, app, outcome, state.record)

@@ -1,10 +1,11 @@
 """How an operation is to be carried out."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from reconciler.model.errors import UsageError
+from reconciler.model.objects import Key
 from reconciler.model.record import Record
 from reconciler.model.units import seconds_or_zero
 
@@ -43,6 +44,8 @@ class Options:
     """Nobody asked for this sync, so a source that failed or was rolled back from is left alone."""
     needed: bool = False
     """Other apps wait for this one to be healthy."""
+    upstream: Callable[[], Mapping[Key, str]] = dict
+    """Gives the objects that the apps which this one depends on change before it, each with its app."""
     resuming: bool = False
     """It only finishes the deploy of the applied revision, which no window holds up."""
     stop: Callable[[], None] = lambda: None

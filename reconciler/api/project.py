@@ -5,13 +5,14 @@ import os
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace as with_fields
+from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import Self
 
 from msgspec.structs import replace
 
-from reconciler.api import operations, records, rollback, whereabouts
+from reconciler.api import operations, records, rollback, upstream, whereabouts
 from reconciler.api.clusters import Clusters, Readers
 from reconciler.api.options import Options, soak_or_default
 from reconciler.api.revision import Revision, Selection
@@ -115,7 +116,7 @@ class Project:
             self._approvals(approve), full=full, confirm_move=confirm_move, check_lineage=True, public=public
         )
         with self.revision(self._as_it_stands()) as revision:
-            return concurrently(lambda app: operations.plan(revision, app, options), revision.apps.selected)
+            return concurrently(operations.plans(revision, options), revision.apps.selected)
 
     def sync(
         self,
@@ -217,9 +218,9 @@ def _sync_in_order(revision: Revision, options: Options) -> list[Outcome]:
                 return operations.failure(revision, app, f"not deployed, because it depends on {name}, which was not")
         # What others depend on has to be healthy before they start.
         needed = any(app.name in names for names in needs.values())
-        return operations.sync(
-            revision, app, with_fields(options, stop=stop, wait=options.wait or needed, needed=needed)
-        )
+        before = partial(upstream.changes_before, revision, app, lambda other: results[other.name].result())
+        mine = with_fields(options, stop=stop, wait=options.wait or needed, needed=needed, upstream=before)
+        return operations.sync(revision, app, mine)
 
     pool = ThreadPoolExecutor(_APPS_AT_ONCE)
     try:

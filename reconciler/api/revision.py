@@ -246,7 +246,7 @@ class Revision:
         unreadable = []
         served = self.readers(app.context).catalog().served
         for other in self.apps.all:
-            if not self._same_cluster(app, other):
+            if not self.same_cluster(app, other):
                 continue
             rendered = self.rendered(other)
             if rendered.errors and rendered.lookups:
@@ -260,7 +260,7 @@ class Revision:
                 by_key.setdefault(key, []).append(Listing(other.name, None))
         return Listings(by_key=by_key, unreadable=tuple(unreadable))
 
-    def _same_cluster(self, app: App, other: App) -> bool:
+    def same_cluster(self, app: App, other: App) -> bool:
         try:
             return len({self.readers(one.context).client.connection.host for one in (app, other)}) == 1
         except ReconcilerError:

@@ -25,7 +25,7 @@ from reconciler.report.record import why_blocked
 def forward(revision: Revision, app: App, record: Record, options: Options) -> Target:
     """Return the target of a plan or sync. Raises if the app is bound to another place."""
     target = with_fields(revision.target(app), full=options.full, approved=options.approved)
-    target = with_fields(target, applied=_applied(revision, app, record))
+    target = with_fields(target, applied=_applied(revision, app, record), upstream=cache(options.upstream))
     if not options.confirm_move and (moved := binding.mismatch(record.app, record.binding, target.origin.binding)):
         raise ReconcilerError(moved)
     return approving(revision, masked_targets.released(revision, target, record), record)

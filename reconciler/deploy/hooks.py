@@ -10,7 +10,7 @@ from reconciler.cluster.transport import ApiError
 from reconciler.deploy import wait
 from reconciler.deploy.await_health import await_health
 from reconciler.deploy.examine import Subject
-from reconciler.deploy.session import Session, Stale
+from reconciler.deploy.session import Due, Session, Stale
 from reconciler.deploy.step import explained, perform
 from reconciler.kube import ownership, redaction
 from reconciler.kube.kinds import DEFINITION
@@ -102,8 +102,8 @@ class Hooks:
     def _make_way(self, step: Step, planned: Live) -> None:
         """Delete the earlier run, and wait for its pods to go, since two runs must not overlap."""
         session, resource = self._session, step.intent.resource
-        if step.prediction.unverified:
-            raise Stale(f"{step.key} can now be verified")
+        if step.cure:
+            raise Due(step.key)
         try:
             session.client.delete(resource, planned, propagation="Foreground")
         except ApiError as error:

@@ -63,7 +63,7 @@ def _untouched(plan: Plan, keys: set[Key]) -> set[Key]:
 
 
 def watched_keys(plan: Plan) -> list[Key]:
-    return [step.key for step in plan.steps if is_watched(step)]
+    return [step.key for step in plan.steps if is_watched(step) and step.intent.resource.plural]
 
 
 def is_watched(step: Step) -> bool:

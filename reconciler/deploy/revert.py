@@ -31,6 +31,7 @@ def after_failure(order: Order, session: Session, attempt: Attempt, failure: Fai
     unhealthy = [key for key in blamed if key not in attempt.hook_keys]
     with suppress(ReconcilerError):
         attempt.clear_hooks(blamed)
+    existing = {*session.written, *failed_plan.live}
     target, journal, outcome = attempt.target, session.journal, attempt.failed(failure.problems)
 
     def condemned(record: Record) -> Record:
@@ -73,7 +74,7 @@ def after_failure(order: Order, session: Session, attempt: Attempt, failure: Fai
     reverted = revert.outcome()
     warnings = (*outcome.warnings, *(note for note in reverted.warnings if note not in outcome.warnings))
     cause = f"left as the failed commit made it: this app did not list it at {good[:12]}"
-    unlisted = (key for key in unhealthy if key not in plan.desired)
+    unlisted = (key for key in unhealthy if key in existing and key not in plan.desired and key not in session.cleared)
     warnings += tuple(Problem(cause, key) for key in unlisted)
     return replace(outcome, result="rolled-back", reverted_to=good, reverted=reverted.changes, warnings=warnings)
 

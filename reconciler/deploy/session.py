@@ -18,6 +18,7 @@ from reconciler.model.objects import Key, Live
 from reconciler.model.outcome import Problem
 from reconciler.model.record import Record
 from reconciler.model.refusal import Refusal
+from reconciler.model.text import some
 
 if TYPE_CHECKING:
     from reconciler.deploy.examine import Subject
@@ -25,6 +26,14 @@ if TYPE_CHECKING:
 
 class Stale(ReconcilerError):
     """An object changed since it was planned, so its verdict may no longer hold."""
+
+
+class Due(Stale):
+    """It is the turn of these unverified writes, which the server can now judge."""
+
+    def __init__(self, *keys: Key) -> None:
+        super().__init__(f"{some(keys, 3)} can now be verified")
+        self.keys = keys
 
 
 class Failed(ReconcilerError):
@@ -72,6 +81,8 @@ class Session:
     shortfalls: dict[Key, Problem] = field(default_factory=dict)
     """The workloads whose pods work, and that have no room for all of them."""
     written: dict[Key, Live] = field(default_factory=dict)
+    cleared: set[Key] = field(default_factory=set)
+    """Deleted to make way for a write."""
     warnings: list[Problem] = field(default_factory=list)
     """What its waits found that does not fail it."""
     abandoned: threading.Event = field(default_factory=threading.Event)

@@ -12,8 +12,8 @@ from reconciler.deploy.examine import Subject
 from reconciler.deploy.handover import begin
 from reconciler.deploy.hooks import Hooks
 from reconciler.deploy.proposal import is_watched, wave_of
-from reconciler.deploy.session import Interrupted, Session
-from reconciler.deploy.step import complete, perform
+from reconciler.deploy.session import Due, Interrupted, Session
+from reconciler.deploy.step import complete, make_way, perform
 from reconciler.kube import health
 from reconciler.kube.kinds import DEFINITION
 from reconciler.model.objects import Key
@@ -34,7 +34,10 @@ def apply_plan(session: Session, plan: Plan, rulebook: Rulebook, carried: Collec
     steps = {step.key: step for step in plan.steps}
     for key in steps:
         session.written.pop(key, None)
-    earlier = _earlier_by_wave(plan, rulebook, (key for key in carried if key not in steps))
+        session.soaked.pop(key, None)
+    # What has had its soak under an earlier plan of this deploy is still watched, and needs no second one.
+    soaked = session.soaked.keys() if wait and session.soak else set()
+    earlier = _earlier_by_wave(plan, rulebook, (key for key in carried if key not in steps and key not in soaked))
     hooks, hook_waves = Hooks(session, plan.turns, rulebook), {turn.wave for turn in plan.turns}
     last = max({step.wave for step in plan.steps if step.change} | earlier.keys() | hook_waves, default=None)
     waves = sorted({step.wave for step in plan.steps} | earlier.keys() | hook_waves)
@@ -94,7 +97,8 @@ def _subject(session: Session, step: Step) -> Subject:
 
 def _apply_wave(session: Session, mine: list[Step], steps: dict[Key, Step]) -> None:
     for stage, group in groupby(mine, key=lambda step: step.stage):
-        batch = list(group)
+        both = list(group)
+        batch = [step for step in both if not step.cure]
         if changes := [step for step in batch if step.change]:
             log.info("%s: applying %s (%s)", session.record.app, plural(len(changes), "change"), stage_name(stage))
         session.check()
@@ -102,6 +106,9 @@ def _apply_wave(session: Session, mine: list[Step], steps: dict[Key, Step]) -> N
         if definitions := [_subject(session, step) for step in batch if step.key.group_kind == DEFINITION]:
             await_health(session, definitions)
             session.reader.catalog(fresh=True)
+        if unverified := [step for step in both if step.cure]:
+            _each(session, unverified, lambda step: make_way(session, step, steps))
+            raise Due(*(step.key for step in unverified))
     _each(session, list(filter(begin.applies, mine)), lambda step: complete(session, step))
 
 

@@ -8,7 +8,8 @@ from reconciler.cluster.resources import CLAIMS, PODS
 from reconciler.cluster.transport import ApiError
 from reconciler.deploy import apply, borrowers, wait
 from reconciler.deploy.handover import begin, evict
-from reconciler.deploy.session import Failed, Session, Stale
+from reconciler.deploy.prune import prune
+from reconciler.deploy.session import Due, Failed, Session
 from reconciler.kube import redaction, refusals, selectors
 from reconciler.kube.kinds import CLAIM, JOB, STATEFUL_SET
 from reconciler.model import paths
@@ -29,6 +30,9 @@ _NOTICE_SECONDS = 10
 
 def perform(session: Session, step: Step, steps: Mapping[Key, Step]) -> None:
     """Make a step's write, waiting out a refusal that an earlier step is about to lift."""
+    make_way(session, step, steps)
+    if step.cure:
+        raise Due(step.key)
     began = time.monotonic()
     while True:
         try:
@@ -43,6 +47,22 @@ def perform(session: Session, step: Step, steps: Mapping[Key, Step]) -> None:
     session.reader.wrote(step.intent.resource, live)
     if not begin.applies(step):
         complete(session, step)
+
+
+def make_way(session: Session, step: Step, steps: Mapping[Key, Step]) -> None:
+    """Make the deletes that must come before the step, as late as can be."""
+    due = [gone for gone in step.clears if gone.key not in session.cleared]
+    if not due:
+        return
+    if step.follows:
+        _await_new_pods(session, step, steps)
+    deferred, failed = prune(session, due)
+    stayed = {one.key for one in (*deferred, *failed)}
+    session.cleared.update(gone.key for gone in due if gone.key not in stayed)
+    if stayed:
+        raise Failed(*deferred, *failed)
+    for gone in due:
+        wait.until_gone(session, gone.resource, gone.live)
 
 
 def explained(error: ApiError, step: Step) -> Exception:
@@ -78,12 +98,10 @@ def complete(session: Session, step: Step) -> None:
 
 def _write(session: Session, step: Step, steps: Mapping[Key, Step]) -> Live:
     intent = step.intent
-    if step.prediction.unverified and intent.live:
-        raise Stale(f"{step.key} can now be verified")
     if step.follows:
         if bridged := session.written.get(step.key):
             return bridged
-        _await_new_pods(session, step, [steps[key] for key in step.follows if key in steps])
+        _await_new_pods(session, step, steps)
     if begin.applies(step):
         return begin.begin(session, step, {key: steps[key] for key in step.overlaps if key in steps})
     if intent.live and step.prediction.action == "update":
@@ -109,7 +127,8 @@ def _delete(session: Session, step: Step, planned: Live) -> Live:
     return wait.until_gone(session, resource, live)
 
 
-def _await_new_pods(session: Session, service: Step, workloads: list[Step]) -> None:
+def _await_new_pods(session: Session, service: Step, steps: Mapping[Key, Step]) -> None:
+    workloads = [steps[key] for key in service.follows if key in steps]
     borrowed = borrowers.pods_wanted(session, [step.key for step in workloads])
 
     def needed(seen: Mapping[Key, Live]) -> int:

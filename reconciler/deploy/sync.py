@@ -19,6 +19,7 @@ from reconciler.deploy.proposal import proposal_of
 from reconciler.deploy.prune import still_needed
 from reconciler.deploy.revert import after_failure
 from reconciler.deploy.session import Failed, Session, Superseded
+from reconciler.deploy.turns import Patience
 from reconciler.model import transitions
 from reconciler.model.clock import timestamp
 from reconciler.model.errors import ReconcilerError
@@ -28,7 +29,6 @@ from reconciler.model.outcome import Outcome, Problem
 from reconciler.model.plan import Plan
 from reconciler.model.record import DeployResult, Record
 from reconciler.model.transitions import Proposal
-from reconciler.observe import pipeline
 from reconciler.observe.target import Target
 from reconciler.planning.gate import approvals
 
@@ -82,7 +82,7 @@ def deploy(operation: Operation, order: Order) -> Deployed:
 def _plan(order: Order, store: Store, *, after_waiting: bool) -> _Planned:
     target = order.targets.wanted(store.record, after_waiting=after_waiting)
     state = store.state()
-    plan = pipeline.plan(order.reader, target, state)
+    target, plan = Patience(order.reader, target, order.timeout, order.stop).after_other_apps(target, state)
     too_young = partial(steady.unsoaked, order.reader.client, soak=order.soak)
     proposal = proposal_of(target, plan, state, verify_all=order.verify_all, unsoaked=too_young)
     return _Planned(store, store.record, target, plan, proposal)
@@ -147,7 +147,7 @@ def _write(order: Order, planned: _Planned, lease: Lease) -> Outcome:
         attempt.apply({*earlier, *proposal.watched}, wait=order.wait and operation.judges_health)
         deferred = attempt.prune(wait=order.wait) if operation.prunes else []
     except Failed as failure:
-        if not failure.is_circumstantial(session.written):
+        if session.cleared or not failure.is_circumstantial(session.written):
             return after_failure(order, session, attempt, failure, plan)
         _interrupt(journal, "interrupted", str(failure))
         return attempt.failed(failure.problems)
@@ -159,6 +159,7 @@ def _write(order: Order, planned: _Planned, lease: Lease) -> Outcome:
         raise
     outcome = _concluded(attempt.outcome(), deferred)
     listed = bool(plan.outcome.changes or plan.turns or earlier or before.pending or operation.interrupts)
+    planned = planned._replace(proposal=proposal._replace(desired={*proposal.desired, *attempt.verified_keys}))
     _finish(journal, planned, outcome if listed else None, list(session.shortfalls), waited=order.wait)
     if order.wait and operation.moves_last_good:
         cause = "is not healthy since a deploy that did not wait, so this revision is not recorded as good"

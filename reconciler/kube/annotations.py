@@ -108,9 +108,17 @@ def flux_marks_on(live: Live) -> list[FluxMark]:
     return flux_marks(live.peek()) if _may_be_marked(live.raw) else []
 
 
+def _sync_options(body: Json) -> list[str]:
+    return annotations(body).get("argocd.argoproj.io/sync-options", "").replace(" ", "").split(",")
+
+
+def expects_missing_kind(manifest: Manifest) -> bool:
+    """Return whether it tells Argo CD that its CRD comes only during the sync."""
+    return "SkipDryRunOnMissingResource=true" in _sync_options(manifest.body())
+
+
 def opts_out_of_pruning(body: Json) -> bool:
-    given = annotations(body)
-    argo = given.get("argocd.argoproj.io/sync-options", "").replace(" ", "").split(",")
+    given, argo = annotations(body), _sync_options(body)
     return (
         given.get(PRUNE, "true").lower() != "true"
         or _flux_says(body, f"{_FLUX}prune", "disabled")

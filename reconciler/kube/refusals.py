@@ -7,9 +7,11 @@ from reconciler.kube.kinds import definition_key
 from reconciler.model.objects import Key, Resource
 from reconciler.model.refusal import Cause, Refusal
 
+_CANNOT = r"(?:(?:no|not|n't) (?:be )?(?:support|allow|permit|implement)|unsupported)"
 _PATTERNS: dict[Cause, str] = {
     # A wrong type or an unknown field, which the server reports as its own fault.
     "bad-schema": r"failed to create typed patch object|failed to convert new object",
+    "no-dry-run": rf"(?i){_CANNOT}.{{0,30}}dry[- ]?run|dry[- ]?run.{{0,30}}{_CANNOT}|cannot (?:be )?dry[- ]?run",
     "webhook-down": r"failed calling webhook|conversion webhook for",
     "escalation": r"attempting to grant RBAC permissions",
     "no-right": r"is forbidden: User .* cannot \w+ resource",
@@ -28,6 +30,9 @@ _PATTERNS: dict[Cause, str] = {
 }
 """The first that matches is the cause."""
 _BACKEND = r"https://[\w-]+\.([\w-]+)\.svc"
+_WEBHOOK = r'(?:admission|calling) webhook "([^"]+)"'
+_POLICY = r"ValidatingAdmissionPolicy '([^']+)' with binding '([^']+)'"
+_CLASH = r"(?i)already|taken|conflict|duplicat|unique|in use|used by|claimed|owned by|belongs to|collid|collis|overlap"
 
 _ROLES = ("Role", "ClusterRole")
 _BINDINGS = ("RoleBinding", "ClusterRoleBinding")
@@ -49,15 +54,29 @@ _BACKEND_KINDS = ("Service", "Deployment", "StatefulSet", "DaemonSet")
 
 
 def classify(text: str) -> Refusal:
-    """Return what the server's message means. The result holds none of the message."""
+    """Return what the server's message means. Of the message, the result holds only the refuser's name."""
     cause = _cause_of(text)
     backend = re.search(_BACKEND, text) if cause == "webhook-down" else None
+    policy = re.search(_POLICY, text)
+    refuser = policy or re.search(_WEBHOOK, text)
     return Refusal(
         cause,
         denied="denied request" in text or "denied the request" in text,
         by_webhook="webhook" in text,
         backend=backend[1] if backend else None,
+        refuser=refuser[1] if refuser else "",
+        binding=policy[2] if policy else "",
+        clashes=bool(re.search(_CLASH, text)),
     )
+
+
+def explained(refusal: Refusal, key: Key) -> str:
+    """Return its message, with the remedy if the policy has one. That comes first: a report cuts a webhook's words."""
+    if refusal.cause != "no-dry-run":
+        return refusal.message
+    group = f", group: {key.group}" if key.group else ""
+    entry = f"kinds: [{{kind: {key.kind}{group}, dry_run: false}}]"
+    return f"it cannot be dry-run. To go without, put `{entry}` in .reconciler/policy.yaml. {refusal.message}"
 
 
 def _cause_of(text: str) -> Cause:

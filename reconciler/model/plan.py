@@ -1,6 +1,6 @@
 """A plan, and the values that it is built from. A manifest becomes desired, an intent, a prediction and a step."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import Literal
 
 import msgspec
@@ -136,6 +136,8 @@ class Prediction(msgspec.Struct, frozen=True):
     warnings: tuple[str, ...] = ()
     unverified: bool = False
     """The server refuses it only for want of an earlier part of the same commit."""
+    untried: bool = False
+    """The policy says that its kind cannot be dry-run, so `after` is our own estimate."""
     remaining: tuple[str, ...] = ()
     """Why fields that git has dropped stay all the same."""
     migrates: tuple[str, ...] = ()
@@ -149,10 +151,45 @@ class Removal(msgspec.Struct, frozen=True):
     rules: KindRules
     live: Live
     refusal: Refusal | None = None
+    cure: Key | None = None
+    """A change of the same commit that may lift the refusal."""
 
     @property
     def key(self) -> Key:
         return self.live.key
+
+
+class Cure(msgspec.Struct, frozen=True):
+    """The changes that may lift a refusal, and so come before the refused write."""
+
+    follows: tuple[Key, ...] = ()
+    """Writes that it is put after."""
+    rules: tuple[Key, ...] = ()
+    """Writes to the refuser, or to what that goes by. They are brought forward."""
+    dropped_rules: tuple[Key, ...] = ()
+    """Deletes of those."""
+    holders: tuple[Key, ...] = ()
+    """Objects that have what it needs, and that are deleted or give it up."""
+    app: str = ""
+    """The app that makes these changes, if that is another."""
+
+    @property
+    def keys(self) -> tuple[Key, ...]:
+        return *self.rules, *self.dropped_rules, *self.holders, *self.follows
+
+    def without(self, keys: Set[Key]) -> "Cure":
+        parts = (self.follows, self.rules, self.dropped_rules, self.holders)
+        follows, rules, dropped, holders = (tuple(key for key in part if key not in keys) for part in parts)
+        return Cure(follows, rules, dropped, holders, self.app)
+
+
+class Waiting(msgspec.Struct, frozen=True):
+    """What a deploy remembers of an unverified write from one plan to the next."""
+
+    cure: Cure | None = None
+    """Until its turn, what it waits for. That may be written already, and not yet in effect."""
+    spent: frozenset[Key] = frozenset()
+    """The cures that it has had."""
 
 
 class Growth(msgspec.Struct, frozen=True):
@@ -180,6 +217,10 @@ class Step(msgspec.Struct, frozen=True):
     follows: tuple[Key, ...] = ()
     """For such a Service, the workloads whose pods must be ready before it switches."""
     succeeds: Key | None = None
+    cure: Cure | None = None
+    """Set if the server refuses it for now. It is then planned again in its turn."""
+    clears: tuple[Removal, ...] = ()
+    """The deletes to make just before it."""
 
     @property
     def intent(self) -> Intent:

@@ -6,6 +6,7 @@ import msgspec
 
 Cause = Literal[
     "bad-schema",
+    "no-dry-run",
     "webhook-down",
     "escalation",
     "no-right",
@@ -34,3 +35,9 @@ class Refusal(msgspec.Struct, frozen=True):
     """A webhook had a part in it, by its answer or by giving none."""
     backend: str | None = None
     """The namespace of the Service behind a webhook that is down."""
+    refuser: str = ""
+    """The name of the webhook or the admission policy."""
+    binding: str = ""
+    """That of the policy's binding."""
+    clashes: bool = False
+    """It speaks of something that another object has."""

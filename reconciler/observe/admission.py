@@ -9,19 +9,23 @@ from reconciler.cluster.reader import Reader
 from reconciler.cluster.resources import DEFINITIONS
 from reconciler.cluster.transport import ApiError
 from reconciler.kube.kinds import definition_key, is_custom
+from reconciler.kube.refusers import ADMISSION
 from reconciler.model.objects import Key, Live, Resource, canonical, digest
 from reconciler.observe.live import if_allowed
 
-_GROUP = "admissionregistration.k8s.io"
 _UNKNOWN = secrets.token_hex(8)
 """Stands for what we may not read. A proof made under it holds for this process alone."""
 
 
 def configuration(reader: Reader, catalog: Catalog) -> str:
     """Return a digest of the server's version and its admission configuration."""
-    resources = [resource for (group, _), resource in sorted(catalog.preferred.items()) if group == _GROUP]
-    lists = concurrently(lambda resource: if_allowed(reader, resource), resources)
-    return digest(canonical([catalog.version, list(map(_editions, lists))]))
+    return digest(canonical([catalog.version, list(map(_editions, lists(reader, catalog)))]))
+
+
+def lists(reader: Reader, catalog: Catalog) -> list[Mapping[Key, Live] | None]:
+    """Return the admission configuration kind by kind, with None for one that we may not list."""
+    resources = [resource for (group, _), resource in sorted(catalog.preferred.items()) if group == ADMISSION]
+    return concurrently(lambda resource: if_allowed(reader, resource), resources)
 
 
 def _editions(found: Mapping[Key, Live] | None) -> list[str] | str:

@@ -7,10 +7,11 @@ from msgspec.structs import replace
 from reconciler.model.hook_progress import Round
 from reconciler.model.objects import Manifest
 from reconciler.model.record import State
+from reconciler.observe import kinds
 from reconciler.observe.observer import Observer
 from reconciler.observe.target import Target
 from reconciler.planning.desired.found import Found
-from reconciler.planning.desired.resolve import Resolved, resolve
+from reconciler.planning.desired.resolve import Resolved
 from reconciler.planning.desired.wanted import Wanted, wanted_by
 from reconciler.planning.masked import names, objects
 from reconciler.planning.masked.objects import Comparison, Objects
@@ -23,17 +24,17 @@ def read(observer: Observer, target: Target, sides: Sides, state: State, round_:
     app, inventory, chart = target.app, state.inventory, target.chart
     sides = names.rehashed(sides, inventory)
 
+    _, resolve = kinds.resolver(observer, target, state, f"{app.name} {round_.number}", sides.new.one.manifests)
+
     def resolved(manifests: Sequence[Manifest], is_new: bool) -> Resolved:
         if chart:
             manifests = names.generated(manifests, inventory, replace(chart, renews=chart.renews and is_new))
-        return resolve(manifests, observer.catalog.served, app.namespace, f"{app.name} {round_.number}")
+        return resolve(manifests)
 
     def objects_of(side: Side, *, is_new: bool) -> Objects:
         return Objects(*(resolved(rendered.manifests, is_new) for rendered in side))
 
     new = objects_of(sides.new, is_new=True)
-    if new.one.unserved_kinds and observer.rediscover():
-        new = objects_of(sides.new, is_new=True)
     comparison = Comparison(objects_of(sides.old, is_new=False), new, inventory, chart, sides)
     wanted = wanted_by(app, sides.new.one, comparison.chosen(), state, observer.catalog, prunes=True)
     found = observer.read(app.name, wanted, inventory)

@@ -5,14 +5,23 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from reconciler.cluster.client import concurrently
 from reconciler.cluster.reader import Reader
+from reconciler.cluster.transport import ApiError
+from reconciler.kube.kinds import SERVICE
 from reconciler.model.objects import Key, Live, Resource
 from reconciler.model.plan import Intent, Prediction, Removal
 from reconciler.model.record import Entry
+from reconciler.model.refusal import Refusal
 from reconciler.observe import admission, lists, live, predict
+from reconciler.planning.desired import estimate
 from reconciler.planning.desired.found import Found
+from reconciler.planning.desired.request import request
+from reconciler.planning.desired.resolve import unknown_kind
 from reconciler.planning.desired.wanted import Wanted
+from reconciler.planning.impact import holders
 from reconciler.planning.impact.startup.facts import Additions, Denial, Trial
 from reconciler.planning.impact.surroundings import Answers, Lookup
 
@@ -67,17 +76,48 @@ class Observer:
         def ask(intent: Intent) -> Prediction:
             if intent.live and (masked := intent.desired.manifest.masked) and masked.unknown:
                 return Prediction(intent, "update", intent.live.peek(), unverified=True)
-            if not self._serves(intent.resource):
-                return predict.without_definition(intent)
-            if intent.key.namespace in absent:
-                return predict.predict_elsewhere(client, intent, stand_in)
-            return predict.predict(client, intent)
+            if not self._serves(intent.resource) or intent.key.group_kind in found.redefined:
+                return self._unserved(intent)
+            if not intent.rules.dry_run:
+                return estimate.without_dry_run(intent)
+            try:
+                if intent.key.namespace in absent:
+                    return predict.predict_elsewhere(client, intent, stand_in)
+                return self._past_taken_ports(predict.predict(client, intent))
+            except ApiError as error:
+                return Prediction(intent, "refused", request(intent, None), refusal=_of_dry_runs(error))
 
         return concurrently(ask, intents)
 
+    def _past_taken_ports(self, prediction: Prediction) -> Prediction:
+        """Return a Service's other refusal, if it has one. The server stops at a node port that is taken."""
+        intent, refusal = prediction.intent, prediction.refusal
+        if intent.key.group_kind != SERVICE or not (refusal and refusal.clashes) or refusal.denied:
+            return prediction
+        other = predict.predict(self._reader.client, holders.without_node_ports(intent))
+        return replace(prediction, refusal=other.refusal) if other.action == "refused" else prediction
+
+    def _unserved(self, intent: Intent) -> Prediction:
+        prediction = predict.without_definition(intent)
+        if intent.resource.plural:
+            return prediction
+        message = unknown_kind(intent.desired.manifest, self.catalog.served, self.catalog.unavailable)
+        return replace(prediction, refusal=Refusal("unknown-resource", message))
+
+    def admission(self) -> list[Live]:
+        """Return the webhook configurations, policies and bindings that we may list. `read` has fetched them."""
+        return [one for listed in admission.lists(self._reader, self.catalog) for one in (listed or {}).values()]
+
     def check_removals(self, removals: Sequence[Removal]) -> list[Removal]:
         """Return the removals, each with the server's refusal if it would refuse."""
-        return concurrently(partial(predict.check_removal, self._reader.client), removals)
+
+        def ask(removal: Removal) -> Removal:
+            try:
+                return predict.check_removal(self._reader.client, removal) if removal.rules.dry_run else removal
+            except ApiError as error:
+                return replace(removal, refusal=_of_dry_runs(error))
+
+        return concurrently(ask, removals)
 
     def try_pods(self, trials: Sequence[Trial]) -> list[Denial | Additions | None]:
         """Return why the server would not create each of these pods, or else what it would add to it."""
@@ -98,4 +138,12 @@ class Observer:
         return lists.fetch(self._reader.client, self.catalog, lookups)
 
     def _serves(self, resource: Resource) -> bool:
-        return (resource.api_version, resource.kind) in self.catalog.served
+        served = self.catalog.served.get((resource.api_version, resource.kind))
+        return served is not None and served.namespaced == resource.namespaced
+
+
+def _of_dry_runs(error: ApiError) -> Refusal:
+    """Return the refusal of an aggregated API that fails on any dry run. Any other fault of a server is raised."""
+    if error.refusal.cause != "no-dry-run":
+        raise error
+    return replace(error.refusal, message=f"Its server answers a dry run with HTTP {error.code}.")

@@ -6,15 +6,17 @@ from functools import partial
 from msgspec.structs import replace
 
 from reconciler.cluster.reader import Reader
+from reconciler.kube.kinds import AUTOSCALER_KINDS, NAMESPACE
 from reconciler.model.hook_progress import Round
+from reconciler.model.objects import Key
 from reconciler.model.outcome import Outcome
 from reconciler.model.plan import Plan
 from reconciler.model.record import State
-from reconciler.observe import masked, startup
+from reconciler.observe import kinds, masked, startup
 from reconciler.observe.approve import with_approvals
 from reconciler.observe.observer import Observer
 from reconciler.observe.target import Target
-from reconciler.planning import modes, other_tools
+from reconciler.planning import cures, modes, other_tools
 from reconciler.planning.desired import (
     autoscalers,
     canaries,
@@ -23,14 +25,14 @@ from reconciler.planning.desired import (
     kept_values,
     other_apps,
     pruning,
+    redefinition,
 )
 from reconciler.planning.desired.found import Found
 from reconciler.planning.desired.other_apps import Listings
-from reconciler.planning.desired.resolve import resolve
-from reconciler.planning.desired.shortlist import Shortlist, among_other_apps, in_namespaces, select
+from reconciler.planning.desired.shortlist import Shortlist, among_other_apps, in_namespaces, missing_namespaces, select
 from reconciler.planning.desired.wanted import Wanted, wanted_by
 from reconciler.planning.hooks import due
-from reconciler.planning.impact import between_apps, lookups
+from reconciler.planning.impact import between_apps, crowding, lookups
 from reconciler.planning.impact.changes import Changes, Elsewhere
 from reconciler.planning.impact.surroundings import Kinds, Lookup, Surroundings, kinds_of
 from reconciler.planning.masked import outcome as masked_outcome
@@ -48,6 +50,14 @@ def plan_with(observer: Observer, target: Target, state: State) -> Plan:
     made = _judge(target, observe(observer, target, state))
     if not target.operation.goes_back and due.calls_for_more(made, state):
         made = _judge(target, observe(observer, target, state, changes_app=True))
+    elif not target.operation.goes_back and cures.may_need_hooks(made):
+        hooked = _judge(target, observe(observer, target, state, changes_app=True))
+        made = made if hooked.outcome.errors else hooked
+    if modes.may_need_way(made, target.operation):
+        making_way = with_fields(target, makes_way=True)
+        freer = _judge(target, observe(observer, making_way, state))
+        if any(step.clears for step in freer.steps):
+            target, made = making_way, freer
     if policy := modes.keeping_claims(made, target.operation, target.policy):
         made = _judge(target, observe(observer, with_fields(target, policy=policy), state))
     if target.untrusted:
@@ -68,16 +78,26 @@ def observe(observer: Observer, target: Target, state: State, *, changes_app: bo
     if target.untrusted:
         wanted = masked.guarded(wanted, found, target, state)
     found = _with_neighbours(observer, wanted, found)
+    stored = state
+    if target.redefined:
+        found, state = redefinition.without(target.redefined, found, state)
+        wanted = replace(wanted, dropped={key: one for key, one in wanted.dropped.items() if key in state.inventory})
     rulebook = Rulebook(target.policy, autoscalers.scale_paths(found.admissions, found.definitions, wanted.desired))
     shortlist = _select(target, state, wanted, found, rulebook, round_)
     if target.in_full and any(intent.desired.manifest.volatile for intent in shortlist.intents):
         full = target.in_full()
         target = with_fields(target, rendered=full.rendered, chart=full.chart, in_full=None)
-        return observe(observer, target, state, changes_app=changes_app)
-    sorted_out, changes = _dry_run(observer, target, found, shortlist, rulebook)
+        return observe(observer, target, stored, changes_app=changes_app)
+    sorted_out, changes = _dry_run(observer, target, state, found, shortlist, rulebook)
+    # Going back never recreates a CRD.
+    redefined = redefinition.kinds(changes, state) if not (target.redefined or target.operation.goes_back) else None
+    if redefined:
+        return observe(observer, with_fields(target, redefined=redefined), state, changes_app=changes_app)
+    if target.redefined:
+        shortlist = replace(shortlist, forgotten=[*shortlist.forgotten, *(stored.inventory.keys() - state.inventory)])
     changes, surroundings = _look_around(observer, target, found, changes)
     blank = Outcome(target.app.name, target.revision, "planned", uncommitted=target.uncommitted)
-    return Observed(blank, state, found, shortlist, sorted_out, changes, surroundings)
+    return Observed(blank, state, found, shortlist, sorted_out, changes, surroundings, target.operation)
 
 
 def _read(observer: Observer, target: Target, state: State, round_: Round) -> tuple[Wanted, Found]:
@@ -104,11 +124,15 @@ def _with_neighbours(observer: Observer, wanted: Wanted, found: Found) -> Found:
 def _resolve(observer: Observer, target: Target, state: State, round_: Round) -> Wanted:
     """Give each manifest its key and resource, and find what git has dropped."""
     app, rendered = target.app, target.rendered
-    in_round = partial(resolve, namespace=app.namespace, hook_round=f"{app.name} {round_.number}")
-    resolved = in_round(rendered.manifests, observer.catalog.served)
-    if resolved.unserved_kinds and observer.rediscover():
-        resolved = in_round(rendered.manifests, observer.catalog.served)
-    return wanted_by(app, rendered, resolved, state, observer.catalog, prunes=target.operation.prunes)
+    resolved, _ = kinds.resolver(observer, target, state, f"{app.name} {round_.number}", rendered.manifests)
+    prunes = target.operation.prunes or target.makes_way
+    wanted = wanted_by(app, rendered, resolved, state, observer.catalog, prunes=prunes)
+    if not target.makes_way:
+        return wanted
+    # A revert leaves every count to its autoscaler.
+    return replace(
+        wanted, dropped={k: one for k, one in wanted.dropped.items() if k.group_kind not in AUTOSCALER_KINDS}
+    )
 
 
 def _select(target: Target, state: State, wanted: Wanted, found: Found, rulebook: Rulebook, round_: Round) -> Shortlist:
@@ -124,19 +148,34 @@ def _select(target: Target, state: State, wanted: Wanted, found: Found, rulebook
         owners = target.others.owners(other_apps.claimants(shortlist.intents, newest))
         shortlist = among_other_apps(shortlist, target.revision, target.others.listings(), newest, owners)
     shortlist = replace(shortlist, intents=earlier.with_earlier(shortlist.intents, target.applied))
-    return in_namespaces(shortlist, found.absent_namespaces)
+    missing = missing_namespaces(shortlist, found.absent_namespaces)
+    return in_namespaces(shortlist, {name for name in missing if Key(*NAMESPACE, "", name) not in target.upstream()})
 
 
 def _dry_run(
-    observer: Observer, target: Target, found: Found, shortlist: Shortlist, rulebook: Rulebook
+    observer: Observer, target: Target, state: State, found: Found, shortlist: Shortlist, rulebook: Rulebook
 ) -> tuple[Triage, Changes]:
     """Have the server try each write and delete, and sort its answers."""
     predictions = observer.predict(shortlist.intents, found, target.app.namespace)
+    removals = observer.check_removals(shortlist.removals)
+    context = cures.Context(
+        desired=shortlist.desired,
+        rulebook=rulebook,
+        removals=removals,
+        unsettled=state.record.unsettled,
+        waiting=target.waiting,
+    )
+    answers = (*(one.refusal for one in predictions), *(gone.refusal for gone in removals))
+    if any(refusal and refusal.refuser for refusal in answers):
+        context = replace(context, admission=observer.admission())
     named = observer.named(other_tools.needed_by_undos(predictions))
-    sorted_out = triage(predictions, named, going_back=target.operation.goes_back)
+    sort = partial(triage, predictions, named, going_back=target.operation.goes_back)
+    sorted_out, awaited = sort(context), missing_namespaces(shortlist, found.absent_namespaces)
+    if (sorted_out.refusals or awaited) and (upstream := target.upstream()):
+        sorted_out = sort(replace(context, upstream=upstream, awaited_namespaces=awaited))
     return sorted_out, Changes(
         writes=sorted_out.changes,
-        removals=observer.check_removals(shortlist.removals),
+        removals=cures.of_removals(sorted_out.changes, context),
         desired=shortlist.desired,
         rulebook=rulebook,
         live=found.live,
@@ -161,7 +200,7 @@ def _look_around(observer: Observer, target: Target, found: Found, changes: Chan
 
 def _surroundings(observer: Observer, changes: Changes) -> Surroundings:
     """Fetch the lists that the judges need. Each link in a chain of owners above a claim costs one more round."""
-    wanted = lookups.first(changes)
+    wanted = lookups.first(changes) | set(crowding.lookups(changes))
     if not wanted:
         return Surroundings(Kinds(), {})
     surroundings = Surroundings(kinds_of(observer.catalog, changes.rulebook), {})

@@ -1,13 +1,14 @@
 """What to plan: one app at one revision."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from reconciler.model.app import App, Rendered
 from reconciler.model.approval import Approval, Hold, Trailer
-from reconciler.model.objects import Manifest
+from reconciler.model.objects import GroupKind, Key, Manifest
 from reconciler.model.operation import SYNC, Operation
+from reconciler.model.plan import Waiting
 from reconciler.model.policy import Policy
 from reconciler.model.release import Occasion, Release
 from reconciler.model.transitions import Origin
@@ -62,6 +63,14 @@ class Target:
     """It is a pull request's, so its plan must not depend on any secret."""
     sides: Sides | None = None
     """Set if such an app has secrets. What differs between the two is planned, in place of `rendered`."""
+    upstream: Callable[[], Mapping[Key, str]] = dict
+    """Gives the objects that the apps which it depends on change before it, each with its app."""
+    waiting: Mapping[Key, Waiting] = field(default_factory=dict)
+    """What earlier plans of the same deploy left unverified."""
+    redefined: frozenset[GroupKind] = frozenset()
+    """The kinds whose CRDs the plan recreates, which leaves none of their objects."""
+    makes_way: bool = False
+    """Though its operation does not prune, it deletes what is in the way of a write."""
 
     @property
     def release(self) -> Release | None:

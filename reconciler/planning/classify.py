@@ -1,15 +1,15 @@
 """From an object's impact to its change: one action, one class, and the policy's ruling."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 import msgspec
 from msgspec.structs import replace
 
 from reconciler.model import paths
 from reconciler.model.approval import Hold
-from reconciler.model.objects import Key, Live
+from reconciler.model.objects import Live
 from reconciler.model.outcome import Action, Change, Class, Problem, Result
-from reconciler.model.plan import Removal
+from reconciler.model.plan import Cure, Removal
 from reconciler.model.policy import Policy
 from reconciler.planning import diff, explain
 from reconciler.planning.gate.approvals import Granted
@@ -40,7 +40,7 @@ def result_of(changes: Iterable[Change], errors: Sequence[Problem]) -> Result:
     return "held" if any(change.held for change in changes) else "planned"
 
 
-def of_write(found: Assessment, prerequisites: Mapping[Key, Sequence[Key]], policy: Policy, granted: Granted) -> Judged:
+def of_write(found: Assessment, cure: Cure | None, policy: Policy, granted: Granted) -> Judged:
     write, impact = found.write, found.impact
     intent, manifest = write.intent, write.intent.desired.manifest
     shown = diff.shown(intent, write.differences)
@@ -49,13 +49,13 @@ def of_write(found: Assessment, prerequisites: Mapping[Key, Sequence[Key]], poli
         _action(write),
         _class(write, impact),
         explain.effect_of_write(write, impact, found.fate),
-        explain.reasons_for_write(write, impact, shown, prerequisites.get(write.key, ())),
+        explain.reasons_for_write(write, impact, shown, cure),
         shown,
         impact.pods_replaced,
         impact.loses_data,
         adopt=intent.adopting,
         drift=explain.is_drift(intent) and not intent.adopting,
-        unverified=write.prediction.unverified,
+        unverified=write.prediction.unverified or write.prediction.untried,
         file=manifest.file,
         line=manifest.line,
     )
@@ -74,12 +74,23 @@ def of_removal(removal: Removal, impact: Impact, policy: Policy, granted: Grante
         "delete",
         "destructive",
         ", ".join(explain.effects(impact)) or "deleted",
-        ("no longer in git", *explain.reasons(impact)),
+        explain.reasons_for_removal(removal, impact),
         pods_replaced=impact.pods_replaced,
         data_loss=impact.loses_data,
+        unverified=removal.cure is not None or not removal.rules.dry_run,
     )
     case = Case(change, impact.risks, removal.live.body, {})
     return _gated(case, impact, _hold(change, impact, removal.live), policy, granted)
+
+
+def behind(write: Judged, deletes: Iterable[Judged]) -> Judged:
+    """Return a write as it stands, given the deletes that must come before it. It is held if one of them is."""
+    for delete in (one.change for one in deletes if one.change.held):
+        reasons = (*write.change.reasons, f"held until the delete of {delete.key} is approved")
+        rule = write.change.rule if write.change.held else delete.rule
+        change = replace(write.change, held=True, approved=False, rule=rule, reasons=reasons)
+        write = replace(write, change=change, hold=write.hold or _hold(change, write.impact, None))
+    return write
 
 
 def _action(write: Write) -> Action:

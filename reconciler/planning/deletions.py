@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence, Set
 
 import msgspec
 
+from reconciler.kube import refusals
 from reconciler.model.objects import Key
 from reconciler.model.outcome import Problem
 from reconciler.model.plan import Removal
@@ -15,7 +16,7 @@ from reconciler.planning.gate.approvals import Granted
 from reconciler.planning.impact import moves
 from reconciler.planning.impact.assess import Assessor
 from reconciler.planning.impact.changes import Changes
-from reconciler.planning.impact.impact import NOTHING, Impact, merged, risking
+from reconciler.planning.impact.impact import NOTHING, Impact, merged, noting, risking
 from reconciler.planning.impact.surroundings import Surroundings
 
 _MASS_DELETION = 5
@@ -31,14 +32,20 @@ class Deletions(msgspec.Struct, frozen=True):
 
 
 def judge(
-    changes: Changes, surroundings: Surroundings, assessor: Assessor, state: State, granted: Granted
+    changes: Changes,
+    surroundings: Surroundings,
+    assessor: Assessor,
+    state: State,
+    granted: Granted,
+    early: Mapping[Key, Key],
 ) -> Deletions:
+    """Judge the deletes. `early` are those that make way for a write, each with that write."""
     mass, ordered = _mass_deleted(changes, state), ordering.removals_in_order(changes.removals)
 
     def judged(removal: Removal, going: Set[Key]) -> Judged:
         extent = _extent(len(mass), changes, state) if removal.key in mass else NOTHING
-        refusal = Impact(errors=(removal.refusal.message,)) if removal.refusal else NOTHING
-        impact = merged(assessor.of_removal(removal, going), refusal, extent)
+        first = noting(f"deleted first, to make way for {early[removal.key]}") if removal.key in early else NOTHING
+        impact = merged(first, assessor.of_removal(removal, going), _refusal(removal), extent)
         return classify.of_removal(removal, impact, changes.rulebook.policy, granted)
 
     found = {one.key: judged(one, frozenset()) for one in ordered if not ordering.is_container(one)}
@@ -55,6 +62,12 @@ def judge(
         sorted(key for key, one in found.items() if key in mass and one.change.held and not one.notes.errors),
         [Problem(f"no longer in git, and kept until {workload} goes", key) for key, workload in waiting.items()],
     )
+
+
+def _refusal(removal: Removal) -> Impact:
+    if removal.refusal is None or removal.cure:
+        return NOTHING
+    return Impact(errors=(refusals.explained(removal.refusal, removal.key),))
 
 
 def _taken_by(judged: Judged) -> set[Key]:

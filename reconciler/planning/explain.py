@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 
 from reconciler.model import paths
 from reconciler.model.hook import as_hook
-from reconciler.model.objects import Key
 from reconciler.model.outcome import FieldDiff
-from reconciler.model.plan import Intent
+from reconciler.model.plan import Cure, Intent, Removal
 from reconciler.model.text import plural, some
 from reconciler.planning.desired import autoscalers
 from reconciler.planning.diff import Difference
 from reconciler.planning.impact.changes import Write
 from reconciler.planning.impact.impact import Fate, Impact, PodVerb
 
+_UNTRIED = "unverified: the policy says that its kind cannot be dry-run, so the server may yet refuse or alter it"
 _POD_EFFECTS: dict[PodVerb, str | None] = {
     "roll": "rolls {}",
     "roll-about": "rolls about {}",
@@ -84,9 +84,7 @@ def _new_bound(found: Difference) -> str:
     return f"{found.path[-1]} {old} → {new}"
 
 
-def reasons_for_write(
-    write: Write, impact: Impact, shown: Sequence[FieldDiff], prerequisites: Sequence[Key]
-) -> tuple[str, ...]:
+def reasons_for_write(write: Write, impact: Impact, shown: Sequence[FieldDiff], cure: Cure | None) -> tuple[str, ...]:
     """Return why the object changes, and then why that has its effect."""
     if write.intent.runs:
         causes = [_earlier_run(write)]
@@ -94,10 +92,29 @@ def reasons_for_write(
         causes = [_history(write.intent), _writers(write.intent, shown), _recreation(write), _count(write)]
     if impact.pods_replaced and not is_drift(write.intent):
         causes.append(_template(write))
-    if prerequisites:
-        causes.append(f"unverified: the server can judge it only once {prerequisites[0]} is applied")
+    if cure:
+        causes.append(_awaited(cure))
     found = (*filter(None, causes), *reasons(impact))
-    return found if found or write.intent.turns else (_plain_reason(write, shown),)
+    found = found if found or write.intent.turns else (_plain_reason(write, shown),)
+    return (*found, _UNTRIED) if write.prediction.untried else found
+
+
+def reasons_for_removal(removal: Removal, impact: Impact) -> tuple[str, ...]:
+    doubts = [] if removal.rules.dry_run else [_UNTRIED]
+    if removal.cure:
+        doubts.append(f"unverified: the server can judge it only after the change to {removal.cure}")
+    return "no longer in git", *reasons(impact), *doubts
+
+
+def _awaited(cure: Cure) -> str:
+    first = cure.keys[0]
+    if cure.app:
+        event = f"app {cure.app} has changed {first}"
+    elif first in cure.holders:
+        event = f"{first} has made way"
+    else:
+        event = f"{first} is {'deleted' if first in cure.dropped_rules else 'applied'}"
+    return f"unverified: the server can judge it only once {event}"
 
 
 def _earlier_run(write: Write) -> str | None:
@@ -153,4 +170,6 @@ def _template(write: Write) -> str | None:
 def _plain_reason(write: Write, shown: Sequence[FieldDiff]) -> str:
     if write.live is None:
         return "new in git"
+    if not shown:
+        return "its manifest changes"
     return "only pod counts change" if write.scale_only else f"git changes {some((found.path for found in shown), 3)}"

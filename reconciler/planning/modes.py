@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from reconciler.kube import claims, workloads
 from reconciler.kube.kinds import AUTOSCALER_KINDS, CLAIM, DEFINITION
-from reconciler.model.operation import Operation
+from reconciler.model.operation import REVERT, Operation
 from reconciler.model.outcome import Outcome, Problem
 from reconciler.model.paths import get
 from reconciler.model.plan import Plan, Step
@@ -12,6 +12,8 @@ from reconciler.model.policy import Ignore, Policy
 from reconciler.model.record import Record
 from reconciler.model.units import quantity
 from reconciler.planning.classify import result_of
+
+_ADDRESS_FIELDS = ("ports", "hostNetwork", "clusterIP", "loadBalancerIP")
 
 
 def keeping_claims(plan: Plan, operation: Operation, policy: Policy) -> Policy | None:
@@ -34,6 +36,16 @@ def _count_paths(step: Step) -> tuple[str, ...]:
     return rules.scale_fields if step.key.group_kind in AUTOSCALER_KINDS else ()
 
 
+def may_need_way(plan: Plan, operation: Operation) -> bool:
+    """Return whether a revert may be hindered by what the failed commit created, which it would otherwise leave."""
+    return operation is REVERT and (bool(plan.refusals) or any(map(_may_take_something, plan.steps)))
+
+
+def _may_take_something(step: Step) -> bool:
+    edited = (found.path for found in step.change.diff) if step.change else ()
+    return step.intent.live is None or any(word in path for path in edited for word in _ADDRESS_FIELDS)
+
+
 def limited(plan: Plan, operation: Operation, record: Record) -> Plan:
     """Return the part of a plan that this operation may carry out."""
     if not operation.goes_back:
@@ -41,7 +53,7 @@ def limited(plan: Plan, operation: Operation, record: Record) -> Plan:
     if not operation.judges_health and plan.outcome.revision != record.last_good:
         plan = _only_drift(plan)
     irreversible = {step.key: _why_irreversible(step) for step in plan.steps if step.change}
-    plan = _leaving(plan, [Problem(why, key) for key, why in irreversible.items() if why])
+    plan = _leaving(plan, [Problem(why, key) for key, why in irreversible.items() if why], prunes=operation.prunes)
     if operation.skips_held:
         plan = _leaving(plan, _obstacles(plan.outcome))
         general = tuple(error for error in plan.outcome.errors if not error.key)
@@ -77,13 +89,16 @@ def _obstacles(outcome: Outcome) -> list[Problem]:
     return problems + [error for error in outcome.errors if error.key]
 
 
-def _leaving(plan: Plan, reasons: list[Problem]) -> Plan:
+def _leaving(plan: Plan, reasons: list[Problem], *, prunes: bool = False) -> Plan:
     """Return the plan without the objects that these name, and with a warning for each."""
     left, outcome = {reason.key for reason in reasons}, plan.outcome
     warnings = (replace(reason, message=f"left as it is: {reason.message}") for reason in reasons)
+    steps = tuple(step for step in plan.steps if step.key not in left)
+    # What was to make way for one of them stays too.
+    left |= {gone.key for step in plan.steps for gone in step.clears if step.key in left and not prunes}
     changes = tuple(change for change in outcome.changes if change.key not in left)
     return replace(
         plan,
         outcome=replace(outcome, changes=changes, warnings=(*outcome.warnings, *warnings)),
-        steps=tuple(step for step in plan.steps if step.key not in left),
+        steps=steps,
     )

@@ -7,10 +7,11 @@ from msgspec.structs import replace
 
 from reconciler.kube import redaction
 from reconciler.model.objects import Key
+from reconciler.model.operation import REVERT, SYNC, Operation
 from reconciler.model.outcome import Outcome
 from reconciler.model.plan import Plan
 from reconciler.model.record import Entry, State
-from reconciler.planning import classify, deletions, ordering, terminating, validation
+from reconciler.planning import classify, deletions, making_way, ordering, terminating, validation
 from reconciler.planning.desired.exemptions import Exemption
 from reconciler.planning.desired.found import Found
 from reconciler.planning.desired.shortlist import Shortlist
@@ -34,20 +35,32 @@ class Observed(msgspec.Struct, frozen=True):
     triage: Triage
     changes: Changes
     surroundings: Surroundings
+    operation: Operation = SYNC
 
 
 def make_plan(observed: Observed, granted: Granted) -> Plan:
     """Return the plan that these facts and approvals give. It changes neither."""
     changes, surroundings, triage = observed.changes, observed.surroundings, observed.triage
+    ways = making_way.find(changes, triage.cures, surroundings)
+    early = {gone.key: key for key, way in ways.items() for gone in way.clears}
+    if not observed.operation.prunes:
+        changes = replace(changes, removals=[gone for gone in changes.removals if gone.key in early])
     assessor = Assessor(changes, surroundings)
+    deleted = deletions.judge(changes, surroundings, assessor, observed.state, granted, early)
+    deletes = {one.change.key: one for one in deleted.judged}
     judged, steps = [], []
-    for write in changes.writes.values():
-        assessment = assessor.of_write(write)
-        judged.append(classify.of_write(assessment, triage.prerequisites, changes.rulebook.policy, granted))
-        if not judged[-1].notes.errors:
-            steps.append(ordering.step_for(assessment, judged[-1].change))
+    for key, write in changes.writes.items():
+        assessment, cure, way = assessor.of_write(write), triage.cures.get(key), ways.get(key)
+        if way:
+            # A revert only undoes the swap that was approved.
+            holds = observed.operation is not REVERT
+            assessment = making_way.assessed(assessment, way, changes, surroundings, holds=holds)
+        verdict = classify.of_write(assessment, cure, changes.rulebook.policy, granted)
+        first = [deletes[gone.key] for gone in way.clears if gone.key in deletes] if way else []
+        judged.append(classify.behind(verdict, first))
+        if not verdict.notes.errors:
+            steps.append(ordering.step_for(assessment, judged[-1].change, cure, way))
     steps += (ordering.step_for(Assessment(write), None) for write in triage.quiet)
-    deleted = deletions.judge(changes, surroundings, assessor, observed.state, granted)
     judged += deleted.judged
 
     exempt = {**observed.shortlist.exempt, **triage.exempt}
@@ -59,7 +72,7 @@ def make_plan(observed: Observed, granted: Granted) -> Plan:
         Notes(warnings=(*deleted.warnings, *validation.lost_targets(changes), *leaving.warnings)),
         _exemption_notes(exempt),
     )
-    due, steps = observed.shortlist.due, ordering.steps_in_order(steps, triage.prerequisites)
+    due, steps = observed.shortlist.due, ordering.steps_in_order(steps, triage.cures, ways)
     turns = sequence.in_order(due, steps)
     listed = sequence.with_runs((one.change for one in judged if not one.notes.errors), turns)
     not_unchanged = {*(one.key for one in listed), *(error.key for error in notes.errors), *leaving.keys, *exempt}
@@ -67,7 +80,7 @@ def make_plan(observed: Observed, granted: Granted) -> Plan:
         observed.blank,
         result=classify.result_of(listed, notes.errors),
         changes=listed,
-        unchanged=len(changes.desired.keys() - not_unchanged),
+        unchanged=len(changes.desired.keys() - not_unchanged - observed.shortlist.unjudged),
         errors=tuple(sorted(notes.errors, key=lambda error: (error.file, error.line))),
         warnings=notes.warnings,
         kept=notes.kept,

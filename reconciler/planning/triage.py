@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from reconciler.kube import refusals
 from reconciler.model.objects import Key, Live
-from reconciler.model.plan import Prediction
+from reconciler.model.plan import Cure, Prediction
 from reconciler.model.record import Entry
 from reconciler.model.refusal import Refusal
-from reconciler.planning import other_tools, validation
+from reconciler.planning import cures, other_tools, validation
 from reconciler.planning.desired import exemptions, proof
 from reconciler.planning.desired.exemptions import Exemption
 from reconciler.planning.impact.changes import Write
@@ -21,8 +21,8 @@ class Triage(msgspec.Struct, frozen=True):
     changes: Mapping[Key, Write]
     quiet: Sequence[Write]
     """Those that change only who owns fields, and hooks that are due and match already."""
-    prerequisites: Mapping[Key, Sequence[Key]]
-    """For each unverified change, the others that the server needs first."""
+    cures: Mapping[Key, Cure]
+    """For each unverified change, what the server needs first."""
     entries: Mapping[Key, Entry]
     """Fresh proofs of objects that need no write."""
     exempt: Mapping[Key, Exemption]
@@ -31,25 +31,26 @@ class Triage(msgspec.Struct, frozen=True):
     notes: Notes
 
 
-def triage(predictions: Sequence[Prediction], named: Mapping[Key, Live | None], *, going_back: bool) -> Triage:
+def triage(
+    predictions: Sequence[Prediction], named: Mapping[Key, Live | None], context: cures.Context, *, going_back: bool
+) -> Triage:
     exempt = exemptions.among((prediction.intent for prediction in predictions), going_back=going_back)
     writes = [Write.of(prediction) for prediction in predictions if prediction.intent.key not in exempt]
-    accepted = [write.key for write in writes if write.is_change and write.prediction.action != "refused"]
-    changes, quiet, prerequisites, entries, refused, notes = {}, [], {}, {}, {}, []
+    cured = cures.of_writes(writes, context)
+    changes, quiet, entries, refused, notes = {}, [], {}, {}, []
     for write in writes:
         key, prediction = write.key, write.prediction
         faults, warnings = validation.faults(write.rules, write.intent.desired.manifest.body(), write.old.body)
-        needed = _prerequisites(write, accepted)
-        refusal = prediction.refusal if prediction.action == "refused" and not needed else None
+        refusal = prediction.refusal if prediction.action == "refused" and key not in cured else None
         errors = []
         if refusal and proof.untouched(write.intent):
-            warnings.append(f"unchanged, but the server would now refuse it: {refusal.message}")
+            warnings.append(f"unchanged, but the server would now refuse it: {refusals.explained(refusal, key)}")
         elif faults:
             errors = faults
         elif refusal:
-            errors, refused[key] = [refusal.message], refusal
-        elif needed:
-            changes[key], prerequisites[key] = _unverified(write), needed
+            errors, refused[key] = [refusals.explained(refusal, key)], refusal
+        elif key in cured:
+            changes[key] = _unverified(write)
         elif other_tools.undone(write, named):
             warnings.append("rolled back with kubectl rollout undo, and left so until its manifest changes")
         elif write.is_change:
@@ -60,13 +61,7 @@ def triage(predictions: Sequence[Prediction], named: Mapping[Key, Live | None], 
         elif entry := _fresh_entry(write):
             entries[key] = entry
         notes.append(_notes(write, errors, warnings))
-    return Triage(changes, quiet, prerequisites, entries, exempt, refused, joined(*notes))
-
-
-def _prerequisites(write: Write, accepted: Sequence[Key]) -> list[Key]:
-    """Return the other changes that may make the server accept what it refused, as a new object or as an update."""
-    refusal = write.prediction.refusal
-    return refusals.prerequisites(refusal, write.key, write.intent.resource, accepted) if refusal else []
+    return Triage(changes, quiet, cured, entries, exempt, refused, joined(*notes))
 
 
 def _unverified(write: Write) -> Write:

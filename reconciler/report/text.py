@@ -68,7 +68,7 @@ def _app(outcome: Outcome, paint: _Paint) -> Iterator[list[str]]:
     if any(change.unverified for change in outcome.changes):
         yield [
             paint(
-                "Unverified: the server cannot judge it yet. It needs an earlier part of this revision, or a secret.",
+                "Unverified: the server has not judged it. It needs an earlier change or a secret, or has no dry run.",
                 _DIM,
             )
         ]

@@ -89,3 +89,18 @@ def test_an_error_says_whose_fault_it_is(code, message, field, expected):
     details = {"causes": [{"field": field}]} if field else {}
     error = ApiError(code, json.dumps({"message": message, "details": details}).encode())
     assert {name for name in ("transient", "servers_fault", "invalid", "stale") if getattr(error, name)} == expected
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        ('admission webhook "a.example.com" does not support dry run', True),
+        ("dryRun is not supported yet", True),
+        ('admission webhook "a.example.com" denied the request: Dry-run requests are not allowed', True),
+        ('configmaps "dry-run" not found', False),
+        (DENIED, False),
+    ],
+)
+def test_a_refusal_of_the_dry_run_itself_names_the_policys_way_through(message, expected):
+    explained = refusals.explained(refusals.classify(message), OURS)
+    assert ("kinds: [{kind: Queue, group: example.com, dry_run: false}]" in explained) == expected

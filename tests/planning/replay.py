@@ -11,6 +11,7 @@ from reconciler.cluster.client import as_live
 from reconciler.cluster.discovery import Catalog
 from reconciler.kube import selectors
 from reconciler.kube.kinds import AUTOSCALER_KINDS, CANARY_KINDS, NAMESPACE, definition_key
+from reconciler.kube.refusers import ADMISSION
 from reconciler.model.app import App, Binding
 from reconciler.model.objects import Key, Resource, canonical, group_of
 from reconciler.model.operation import SYNC
@@ -175,6 +176,9 @@ class Replay:
 
     def check_removals(self, removals):
         return removals
+
+    def admission(self):
+        return [live for key, live in self._lives.items() if key.group == ADMISSION]
 
     def try_pods(self, trials):
         return [msgspec.convert(self._situation.answers.get(trial_name(trial)), Denial | None) for trial in trials]

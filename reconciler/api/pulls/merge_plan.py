@@ -89,9 +89,9 @@ class MergePlan:
         def plan(app: App) -> Outcome:
             if not usable[app.context]:
                 return operations.failure(after, app, _CLUSTER_FAILED)
-            return self._plan(before, after, app)
+            return self._reviewed(before, after, app, planned(app))
 
-        before = after.at(self._comparison.before.revision)
+        before, planned = after.at(self._comparison.before.revision), operations.plans(after, Options(public=True))
         return concurrently(plan, apps)
 
     def _faults_of(self, unselected: Collection[str], after: Revision) -> dict[Unplanned, tuple[Problem, ...]]:
@@ -146,8 +146,7 @@ class MergePlan:
             return error.problems
         return ()
 
-    def _plan(self, before: Revision, after: Revision, app: App) -> Outcome:
-        outcome = operations.plan(after, app, Options(public=True))
+    def _reviewed(self, before: Revision, after: Revision, app: App, outcome: Outcome) -> Outcome:
         old_app = self._comparison.old_app(app.name)
         old = before.rendered(old_app).manifests if old_app else ()
         new = after.rendered(app).manifests

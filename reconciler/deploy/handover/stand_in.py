@@ -2,6 +2,7 @@
 
 import math
 
+from reconciler.cluster.apply import apply
 from reconciler.cluster.resources import REPLICA_SETS
 from reconciler.deploy import wait
 from reconciler.deploy.handover import relabel
@@ -31,7 +32,7 @@ def start(session: Session, step: Step, workload: Live) -> None:
         "metadata": {"name": name, "namespace": step.key.namespace, **marks},
         "spec": {"replicas": count, "selector": {"matchLabels": marks["labels"]}, "template": template},
     }
-    uid = session.client.apply(REPLICA_SETS, body, manager=HAND_OVER_MANAGER).uid
+    uid = apply(session.client, REPLICA_SETS, body, None, manager=HAND_OVER_MANAGER).uid
     labels = selectors.show(marks["labels"])
     wait.until_pods(session, step.key, labels, lambda pod: pod.controller == uid, lambda _: count)
 

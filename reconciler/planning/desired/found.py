@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence, Set
 
 import msgspec
 
-from reconciler.model.objects import Key, Live, Resource
+from reconciler.model.objects import GroupKind, Key, Live, Resource
 
 
 class Found(msgspec.Struct, frozen=True):
@@ -22,3 +22,5 @@ class Found(msgspec.Struct, frozen=True):
     """Where this process runs, if that is in the cluster."""
     neighbours: Sequence[Live] | None = ()
     """The workloads beside Services whose selectors a controller has changed. None if we may not list them."""
+    redefined: Set[GroupKind] = frozenset()
+    """The kinds whose CRDs the plan recreates. `live` lacks their objects, as the cluster then will."""

@@ -42,7 +42,13 @@ class Resolved(NamedTuple):
     """Discovery lacks some kind, which may only be because it lags behind a new CRD."""
 
 
-def resolve(manifests: Sequence[Manifest], served: Served, namespace: str, hook_round: str = "") -> Resolved:
+def resolve(
+    manifests: Sequence[Manifest],
+    served: Served,
+    namespace: str,
+    hook_round: str = "",
+    unavailable: Set[str] = frozenset(),
+) -> Resolved:
     """Return the manifests as desired objects. `namespace` is for those that name none.
 
     Generated names come from `hook_round`, which tells one app's round of hooks from any other.
@@ -61,7 +67,9 @@ def resolve(manifests: Sequence[Manifest], served: Served, namespace: str, hook_
         if why := _why_skipped(manifest, resource):
             result.skipped.append(Problem(why, key, manifest.file, manifest.line))
         elif resource is None:
-            result.errors.append(Problem(_unknown_kind(manifest, served), key, manifest.file, manifest.line))
+            result.errors.append(
+                Problem(unknown_kind(manifest, served, unavailable), key, manifest.file, manifest.line)
+            )
         elif why := _fault_of(key, result.desired):
             result.errors.append(Problem(why, key, manifest.file, manifest.line))
         else:
@@ -98,7 +106,15 @@ def _fault_of(key: Key, earlier: Mapping[Key, Desired]) -> str | None:
     return None
 
 
-def _unknown_kind(manifest: Manifest, served: Served) -> str:
+def unknown_kind(manifest: Manifest, served: Served, unavailable: Set[str]) -> str:
+    """Return why the cluster does not serve the manifest's kind, and the remedy."""
+    group, _, version = manifest.api_version.rpartition("/")
+    if group in unavailable:
+        return (
+            f"the API {manifest.api_version} is unavailable: the server behind it does not answer. "
+            f"See why with `kubectl describe apiservice {version}.{group}`."
+        )
+    served = {name: resource for name, resource in served.items() if resource.plural}
     if versions := [api_version for api_version, kind in served if kind == manifest.kind]:
         return f"the cluster has no {manifest.kind} in {manifest.api_version}. Use apiVersion {' or '.join(versions)}."
     from difflib import get_close_matches  # Most plans have no misspelt kind.

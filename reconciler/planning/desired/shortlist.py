@@ -35,6 +35,8 @@ class Shortlist(msgspec.Struct, frozen=True):
     takeovers: Mapping[Key, str] = {}
     """The objects that an unrelated app owns, with its name."""
     due: Due = Due()
+    unjudged: Set[Key] = frozenset()
+    """The objects that the server cannot be asked about, for want of their namespace."""
 
 
 def select(
@@ -76,12 +78,23 @@ def among_other_apps(
     )
 
 
-def in_namespaces(shortlist: Shortlist, absent: Set[str]) -> Shortlist:
-    """Return the shortlist less the objects whose namespace neither exists nor is created, with an error for each."""
+def missing_namespaces(shortlist: Shortlist, absent: Set[str]) -> set[str]:
+    """Return the namespaces that its objects need, and that neither exist nor are created by the app."""
     if not absent:
-        return shortlist
+        return set()
     created = {key.name for key in shortlist.desired.keys() - shortlist.exempt.keys() if key.group_kind == NAMESPACE}
-    missing = absent - created
+    return {intent.key.namespace for intent in shortlist.intents if _has_scope(intent)} & absent - created
+
+
+def _has_scope(intent: Intent) -> bool:
+    """Return False for an object that names no namespace, and whose kind may turn out to have none."""
+    return bool(intent.resource.plural or intent.desired.manifest.namespace)
+
+
+def in_namespaces(shortlist: Shortlist, missing: Set[str]) -> Shortlist:
+    """Return the shortlist less the objects of these namespaces, with an error for each namespace."""
+    if not missing:
+        return shortlist
     counts = Counter(intent.key.namespace for intent in shortlist.intents)
     errors: dict[str, Problem] = {}
     for intent in shortlist.intents:
@@ -91,7 +104,9 @@ def in_namespaces(shortlist: Shortlist, absent: Set[str]) -> Shortlist:
             message = f"namespace {name} does not exist{extent}. Add its Namespace manifest to the app, or create it."
             errors[name] = problem(intent.desired, message)
     intents = [intent for intent in shortlist.intents if intent.key.namespace not in missing]
-    return replace(shortlist, intents=intents, notes=joined(shortlist.notes, Notes(errors=tuple(errors.values()))))
+    unjudged = {intent.key for intent in shortlist.intents if intent.key.namespace in missing}
+    notes = joined(shortlist.notes, Notes(errors=tuple(errors.values())))
+    return replace(shortlist, intents=intents, notes=notes, unjudged=unjudged)
 
 
 def _without(desired: Mapping[Key, Desired], keys: Set[Key]) -> Mapping[Key, Desired]:

@@ -82,6 +82,8 @@ class Write(msgspec.Struct, frozen=True, dict=True):
         """Whether it does more than settle who owns fields."""
         if self.differences or self.live is None or self.recreated or self.intent.runs:
             return True
+        if self.prediction.untried and not self.intent.same_manifest:
+            return True
         return self.intent.adopting or self.intent.hand_over is not None or self.prediction.unverified
 
     @property

@@ -86,8 +86,11 @@ def _start(write: Write, predecessor: Form | None) -> Start:
     replicas, why = _starting_count(write, predecessor)
     if predecessor is None:
         return Start(None, replicas, why)
-    succeeds = noting(f"succeeds {predecessor.key}, which goes once this is healthy")
-    return Start(predecessor, replicas, merged(succeeds, why))
+    return Start(predecessor, replicas, merged(noting(succeeds(predecessor.key)), why))
+
+
+def succeeds(predecessor: Key) -> str:
+    return f"succeeds {predecessor}, which goes once this is healthy"
 
 
 def _starting_count(write: Write, predecessor: Form | None) -> tuple[int | None, Impact]:

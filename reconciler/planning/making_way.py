@@ -1,0 +1,87 @@
+"""Deletes that come before a write, and not after the deploy, since the write needs what the old object has."""
+
+from collections.abc import Mapping, Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from reconciler.kube import selectors
+from reconciler.kube.kinds import SERVICE
+from reconciler.kube.pods import MOUNTABLE
+from reconciler.model.objects import Key
+from reconciler.model.paths import get
+from reconciler.model.plan import Cure, Removal
+from reconciler.model.text import plural
+from reconciler.planning.impact import crowding, holders, succession
+from reconciler.planning.impact.assess import Assessment
+from reconciler.planning.impact.changes import Changes, Write
+from reconciler.planning.impact.impact import NOTHING, Impact, merged, noting, risking
+from reconciler.planning.impact.surroundings import Surroundings
+
+
+class Way(msgspec.Struct, frozen=True):
+    """What must make way for one write."""
+
+    holders: Mapping[Key, str] = {}
+    """The objects that are deleted or updated first, each with what it gives up."""
+    clears: Sequence[Removal] = ()
+    """The deletes among them, and those of the rules that refuse it."""
+
+
+def find(changes: Changes, cures: Mapping[Key, Cure], surroundings: Surroundings) -> dict[Key, Way]:
+    crowded = crowding.find(changes, surroundings)
+    found = {}
+    for key, write in changes.writes.items():
+        cure, refusal = cures.get(key, Cure()), write.prediction.refusal
+        what = crowding.ROOM if refusal and refusal.cause == "quota-exceeded" else "host or name"
+        # A dry run does not notice every address that is taken.
+        addresses = holders.of_addresses(write, changes.removals, changes.writes)
+        held = dict.fromkeys(cure.holders, what) | addresses | crowded.get(key, {})
+        if held or cure.dropped_rules:
+            first = {*held, *cure.dropped_rules}
+            found[key] = Way(held, [gone for gone in changes.removals if gone.key in first])
+    return found
+
+
+def assessed(found: Assessment, way: Way, changes: Changes, surroundings: Surroundings, *, holds: bool) -> Assessment:
+    """Return a write's assessment with the gap in service that it causes. Without `holds`, that is no risk."""
+    deleted = {gone.key for gone in way.clears}
+    reasons = [
+        f"it needs the {what} of {key}, which is {'deleted' if key in deleted else 'updated'} first. "
+        "Neither serves in between"
+        for key, what in way.holders.items()
+    ]
+    errors = tuple(filter(None, (_in_use(gone, surroundings) for gone in way.clears)))
+    gap = risking("outage", *reasons) if reasons and holds and not errors else noting(*reasons)
+    follows = found.follows or (_new_workloads(found.write, changes) if way.holders else ())
+    impact = merged(_without_overlap(found.impact, way), gap, Impact(errors=errors) if errors else NOTHING)
+    return replace(found, impact=impact, follows=follows)
+
+
+def _in_use(gone: Removal, surroundings: Surroundings) -> str | None:
+    pods = surroundings.users(gone.key.namespace).needing(gone.key) if gone.key.group_kind in MOUNTABLE else []
+    if not pods:
+        return None
+    return (
+        f"the server refuses it while {gone.key} exists, which cannot go first: it is in use by "
+        f"{plural(len(pods), 'pod')}. Raise the quota, or remove that in a commit of its own."
+    )
+
+
+def _new_workloads(service: Write, changes: Changes) -> list[Key]:
+    """Return the new workloads that a Service selects. The old Service goes on serving until they are ready."""
+    selector = get(service.new.body, "spec.selector") if service.key.group_kind == SERVICE else None
+    created = (one for one in changes.writes.values() if selector and one.live is None and one.behaviour.serves)
+    nearby = (one for one in created if one.key.namespace == service.key.namespace and one.wave <= service.wave)
+    return [one.key for one in nearby if selectors.matches(selector, one.new.labels)]
+
+
+def _without_overlap(impact: Impact, way: Way) -> Impact:
+    """Take out what other judges say on the footing that the old object is still there."""
+    untrue = {succession.succeeds(gone.key) for gone in way.clears}
+    has_room = crowding.ROOM in way.holders.values()
+    return replace(
+        impact,
+        reasons=tuple(reason for reason in impact.reasons if reason not in untrue),
+        warnings=tuple(one for one in impact.warnings if not (has_room and "exceeded quota" in one)),
+    )
