@@ -4,17 +4,23 @@ READY := .venv/.ready
 IMAGE := build/image.tar
 # These need more than Python and git, and have targets of their own.
 APART := --ignore tests/browser --ignore tests/containers
+# The longest of the others, which would take `make test` to its limit of 10 minutes.
+LONG := tests/charts tests/faults tests/deploy/test_hooks.py $(wildcard tests/api/test_pull_*.py) \
+	$(addprefix tests/daemon/,test_merge_results.py test_other_forges.py test_pull_requests.py)
 
 # Each worker would otherwise compile every test again, and each command that a test runs the whole package.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-quick lint test-browser test-containers test-faults bench
+.PHONY: demo test test-long test-quick lint test-browser test-containers test-faults bench
 
 demo: $(READY)
 	$(BIN)/reconciler demo
 
 test: lint
-	$(BIN)/pytest -q -n 4 --dist loadgroup $(APART) -k 'not breaking_a_guard'
+	$(BIN)/pytest -q -n 4 --dist loadgroup $(APART) $(addprefix --ignore ,$(LONG))
+
+test-long: $(READY)
+	$(BIN)/pytest -q -n 4 --dist loadgroup $(LONG) -k 'not breaking_a_guard'
 
 test-quick: $(READY)
 	$(BIN)/pytest -q -n 2 --dist worksteal $(APART) -m 'not slow'

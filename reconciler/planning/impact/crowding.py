@@ -8,11 +8,12 @@ from typing import NamedTuple
 from reconciler.kube import claims, pod_refusals, workloads
 from reconciler.kube.kinds import NODE
 from reconciler.kube.pods import containers_of
+from reconciler.kube.scheduling import fits
 from reconciler.model.objects import GroupKind, Json, Key, Live
 from reconciler.model.paths import get, items
 from reconciler.model.plan import Removal
 from reconciler.model.units import quantity
-from reconciler.planning.impact import owners, placement, succession
+from reconciler.planning.impact import owners, succession
 from reconciler.planning.impact.changes import Changes, Form, Write, form_of
 from reconciler.planning.impact.removal import running_pods
 from reconciler.planning.impact.surroundings import Lookup, Surroundings
@@ -126,7 +127,7 @@ def _has_free_nodes(write: Write, count: int, old_pods: Sequence[Live], surround
     if not old_pods or not surroundings.knows(NODE):
         return False
     spec, busy = write.new.template["spec"], {get(pod.body, "spec.nodeName") for pod in old_pods}
-    nodes = {node.key.name: node for node in surroundings.of(NODE) if placement.fits(spec, node)}
+    nodes = {node.key.name: node for node in surroundings.of(NODE) if fits(spec, node)}
     if busy.isdisjoint(nodes):
         return True
     # The scheduler keeps pods apart only by the ports that they declare.
