@@ -16,8 +16,8 @@ def _matching(site, resources, operations=("CREATE", "UPDATE")):
 
 
 @contextmanager
-def webhook(site, why_not, *resources, operations=("CREATE", "UPDATE")):
-    """Yield the configuration of a webhook that denies each request for which `why_not` gives a message."""
+def webhook(site, why_not, *resources, operations=("CREATE", "UPDATE"), kind="Validating"):
+    """Yield a webhook's configuration. For each request, `why_not` gives a denial, or a mutating one's JSON patch."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
@@ -25,6 +25,9 @@ def webhook(site, why_not, *resources, operations=("CREATE", "UPDATE")):
             request = review.pop("request")
             message = why_not(request)
             answer = {"uid": request["uid"], "allowed": not message, "status": {"message": message or ""}}
+            if kind == "Mutating":
+                patch = b64(json.dumps(message).encode())
+                answer = {"uid": request["uid"], "allowed": True, "patchType": "JSONPatch", "patch": patch}
             body = json.dumps(review | {"response": answer}).encode()
             self.send_response(200)
             self.send_header("Content-Type", "application/json")
@@ -46,8 +49,8 @@ def webhook(site, why_not, *resources, operations=("CREATE", "UPDATE")):
             "sideEffects": "None",
             "admissionReviewVersions": ["v1"],
         }
-        kind = "ValidatingWebhookConfiguration"
-        configuration = HEAD | {"kind": kind, "metadata": {"name": site.name}, "webhooks": [hook]}
+        head = HEAD | {"kind": f"{kind}WebhookConfiguration", "metadata": {"name": site.name}}
+        configuration = head | {"webhooks": [hook]}
         try:
             yield configuration
         finally:

@@ -153,3 +153,22 @@ def test_a_move_to_an_empty_pool_is_held_only_if_nothing_would_add_a_node(site):
     # Its volume is in zone a, where no new node of zone b can reach it.
     assert (rule(team="web"), rule(team="web", **{zone: "b"})) == ("", "no-node-fits")
     site.by_hand("delete -n kube-system", status)
+
+
+def test_operators_own_switches_and_the_counts_that_canary_controllers_take_are_kept(site):
+    install(site, definition("argoproj.io", "Rollout", subresources={"status": {}}))
+    install(site, definition("keda.sh", "ScaledObject"))
+    install(site, definition("flagger.app", "Canary"))
+    scaling_down = rollout()
+    scaling_down["spec"]["workloadRef"]["scaleDown"] = "onsuccess"
+    canary = custom("flagger.app", "Canary", targetRef={"kind": "Deployment", "name": "api"})
+    site.by_hand("create", canary)
+    manifests = deployment(replicas=1), deployment("api", replicas=1), custom("keda.sh", "ScaledObject"), scaling_down
+    site.deploy(*manifests, wait=False)
+    site.kubectl("annotate", "scaledobject/jobs", "autoscaling.keda.sh/paused-scale-in=true")
+    restart = '{"spec": {"restartAt": "2027-01-01T00:00:00Z"}}'
+    site.kubectl("patch", "rollout/canary", "--type=merge", "--field-manager=kubectl-argo-rollouts", "-p", restart)
+    site.kubectl("scale", "deploy/web", "deploy/api", "--replicas=0")
+    site.assert_settled()
+    site.by_hand("delete", canary)
+    assert only(site.plan()).key.name == "api"

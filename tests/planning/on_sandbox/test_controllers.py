@@ -2,8 +2,9 @@
 
 import json
 
-from tests.harness import only, said
-from tests.manifests import custom, definition, deployment, meta, service
+from tests.admission import webhook
+from tests.harness import eventually, only, said
+from tests.manifests import deployment, meta, service
 
 HASH = {"rollouts-pod-template-hash": "blue"}
 
@@ -101,14 +102,20 @@ def test_what_a_canary_controller_took_over_is_its_own_for_as_long_as_its_copy_e
     assert (selector(site), site.ready("app=web")) == ({"app": "web"}, 2)
 
 
-def test_operators_own_switches_and_a_count_that_a_rollout_took_are_kept(site):
-    groups = {"keda.sh": "ScaledObject", "argoproj.io": "Rollout"}
-    site.by_hand("apply", *(definition(group, kind) for group, kind in groups.items()))
-    site.kubectl("wait", "--for=condition=Established", "crd/scaledobjects.keda.sh", "crd/rollouts.argoproj.io")
-    reference = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "scaleDown": "onsuccess"}
-    scaled, rollout = custom("keda.sh", "ScaledObject"), custom("argoproj.io", "Rollout", workloadRef=reference)
-    site.deploy(deployment(replicas=1), scaled, rollout, wait=False)
-    site.kubectl("annotate", "scaledobject/jobs", "autoscaling.keda.sh/paused-scale-in=true")
-    as_controller(site, "rollout/jobs", {"spec": {"restartAt": "2027-01-01T00:00:00Z"}}, "kubectl-argo-rollouts")
-    as_controller(site, "deploy/web", {"spec": {"replicas": 0}}, "rollouts-controller")
-    site.assert_settled()
+def test_what_a_webhook_changes_only_at_creation_is_no_change_for_as_long_as_it_would_again(site):
+    def mirrored(request):
+        image = {"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": "mirror/web:1"}
+        return [image]
+
+    with webhook(site, mirrored, "deployments", operations=["CREATE"], kind="Mutating") as configuration:
+        site.by_hand("apply", configuration)
+        eventually(lambda: "mirror/" in site.by_hand("create --dry-run=server -o json", deployment(replicas=0)))
+        site.deploy(deployment(replicas=0))
+        site.assert_settled()
+        configuration["webhooks"][0]["timeoutSeconds"] = 20
+        site.by_hand("apply", configuration)
+        site.assert_settled()
+        site.sync()
+        assert site.image() == "mirror/web:1"
+    change = eventually(lambda: site.plan().changes)[0]
+    assert [found.new for found in change.diff] == ["web:1"]
