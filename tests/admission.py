@@ -26,7 +26,7 @@ def webhook(site, why_not, *resources, operations=("CREATE", "UPDATE"), kind="Va
             message = why_not(request)
             answer = {"uid": request["uid"], "allowed": not message, "status": {"message": message or ""}}
             if kind == "Mutating":
-                patch = b64(json.dumps(message).encode())
+                patch = b64(json.dumps(message))
                 answer = {"uid": request["uid"], "allowed": True, "patchType": "JSONPatch", "patch": patch}
             body = json.dumps(review | {"response": answer}).encode()
             self.send_response(200)
