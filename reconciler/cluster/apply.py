@@ -6,8 +6,9 @@ import msgspec
 
 from reconciler.cluster.client import Client, as_live
 from reconciler.cluster.transport import ApiError
-from reconciler.kube import apply_refusals, fields, ownership
-from reconciler.model.names import MANAGER
+from reconciler.kube import apply_refusals, fields, overlay, ownership
+from reconciler.kube.fields import Field
+from reconciler.model.names import MANAGER, PROBE
 from reconciler.model.objects import Json, Live, Resource
 
 _RACES = 10
@@ -33,18 +34,43 @@ def _with_repeats(
 ) -> Live:
     """Have the server merge the body without its repeats, and store the result with them, in one change of the spec."""
     manager = options.get("manager", MANAGER)
-    merged = apply(client, resource, single, live, dry_run=True, manager=manager)
-    applied = [entry for entry in merged.managers if entry["manager"] == manager and entry["operation"] == "Apply"]
     options = {name: value for name, value in options.items() if name != "manager"}
-    if live:
+    try:
+        merged = apply(client, resource, single, live, dry_run=True, manager=manager)
         whole = merged.peek()
-        apply_refusals.restore_repeats(whole, body, single, fields.flatten(applied[0]["fieldsV1"]))
+        lists = apply_refusals.repeated(body, single, _owned_by(manager, merged.managers))
+        apply_refusals.restore_repeats(whole, body, lists)
+    except ApiError as error:
+        if not (live and error.invalid) or not (around := _around_repeats(client, resource, body, single, live)):
+            raise
+        merged, whole = around, around.peek()
+    applied = [entry for entry in merged.managers if entry["manager"] == manager and entry["operation"] == "Apply"]
+    if live:
         stored = client.replace(resource, whole, **options)
     else:
         stored = client.create(resource, {**body, "metadata": body["metadata"] | {"resourceVersion": None}}, **options)
     if options.get("dry_run"):
         return with_managers(resource, stored, merged.managers)
     return _as_applied(client, resource, stored, applied[0])
+
+
+def _owned_by(manager: str, managers: list[Json]) -> set[Field]:
+    return set().union(*(fields.flatten(entry["fieldsV1"]) for entry in managers if entry["manager"] == manager))
+
+
+def _around_repeats(client: Client, resource: Resource, body: Json, single: Json, live: Live) -> Live | None:
+    """Return the merge of the rest of the body, for an object whose lists are as in git and may not change at all."""
+    anyones = ownership.owned(live.managers, "us", "kept", "applier", "hand")
+    if not (rest := apply_refusals.without_stored_lists(body, single, live.body, anyones)):
+        return None
+    # Another manager's apply removes nothing of ours.
+    merged = apply(client, resource, rest, live, dry_run=True, manager=PROBE)
+    ours, whole = ownership.owned(live.managers, "us"), merged.peek()
+    others = [entry for entry in merged.managers if entry["manager"] not in (PROBE, MANAGER)]
+    staying = _owned_by(PROBE, merged.managers) | fields.present(ours, body)
+    fields.remove(whole, ours - staying, staying | ownership.owned(others, "kept", "applier", "hand", "controller"))
+    whole["metadata"]["managedFields"] = [ownership.applied_entry(MANAGER, resource.api_version, staying), *others]
+    return as_live(resource, msgspec.json.encode(whole))
 
 
 def with_managers(resource: Resource, live: Live, managers: list[Json]) -> Live:
@@ -85,15 +111,5 @@ def _from_retired_version(client: Client, resource: Resource, body: Json, live: 
             None,
             **options,
         )
-    whole, ours = live.peek(), ownership.owned(managers, "us")
-    others = ownership.owned(managers, "kept", "applier", "hand", "controller")
-    fields.remove(whole, ours - fields.present(ours, body), others)
-    whole = _overlaid(whole, body)
-    fields.copy(live.body, whole, others)
+    whole = overlay.applied(live, body, set(), ownership.owned(managers, "kept", "applier", "hand", "controller"))
     return with_managers(resource, client.replace(resource, whole, **options), managers)
-
-
-def _overlaid(under: Any, over: Any) -> Any:
-    if isinstance(under, dict) and isinstance(over, dict):
-        return under | {name: _overlaid(under.get(name), value) for name, value in over.items()}
-    return over

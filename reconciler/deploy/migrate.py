@@ -28,9 +28,8 @@ _RACES = 10
 
 def migrate(session: Session, step: Step, live: Live, wanted: Json) -> Live:
     """Return the CRD once nothing is stored in a version that `wanted` lacks. It can be cut off and begun again."""
-    spec, storage = wanted["spec"], stored_versions.storage_of(wanted)
-    names = spec["names"]
-    instances = Resource(f"{spec['group']}/{storage}", names["kind"], names["plural"], spec["scope"] == "Namespaced")
+    storage = stored_versions.storage_of(wanted)
+    instances = stored_versions.resource_of(wanted, storage)
     # Nothing is stored in the new version until every instance has been read in it, which tries the conversion.
     _store_in(session, step, live, wanted, instances, stored_versions.storage_of(live.body))
     session.client.find(Query(instances))

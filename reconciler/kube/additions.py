@@ -1,48 +1,67 @@
 """What controllers add inside an atomic map or list, which server-side apply would replace as a whole.
 
-Such a field has one owner: whoever last changed it. So the inventory remembers a mark for each addition, by which it is
-known after our own write or a person's.
+Such a field has one owner: whoever last changed it. So the inventory remembers marks of git's parts and of each
+addition, by which they are told apart after git's change, our own write or a person's.
 """
 
 from collections.abc import Iterator, Set
+from itertools import groupby
 from typing import Any
 
-from reconciler.kube import fields, ownership
+from reconciler.kube import fields, marks, ownership
 from reconciler.kube.fields import Field
-from reconciler.model.objects import Json, Live, canonical, digest
+from reconciler.kube.marks import Place
+from reconciler.model.objects import Json, Live
 from reconciler.model.plan import Intent
 
-_MARK = 12
 _CONSOLES = ("dashboard", "Mozilla", "node-fetch", "headlamp")
 """The managers under which people edit in the Kubernetes Dashboard, a web console, Lens and Headlamp."""
 
 
 def keep(intent: Intent, live: Live, body: Json) -> dict[Field, list[str]]:
     """Put controllers' additions in a body from git, and return their marks by field."""
-    marks = {}
-    known = set(intent.entry.added if intent.entry else ())
-    earlier = intent.earlier.body() if intent.earlier else None
+    kept, known = {}, known_of(intent)
     for field, is_theirs in _shared(intent, live, body):
         wanted, stored = fields.value_at(body, field), fields.value_at(live.body, field)
-        # Without the manifest that was last applied, a part that git has dropped looks like an addition, and stays.
-        before = fields.value_at(earlier, field) if earlier else wanted
+        before, is_whole = _before(intent, field, wanted, stored)
         if wanted is None and before is None and not _is_remembered(field, known):
             continue
         # A writer that changes or removes a part of git's is not adding to it, and that is drift.
-        merger = _Merger(field, None if is_theirs and _contains(stored, before) else known)
+        merger = _Merger(field, None if is_theirs and is_whole else known)
         merged = merger.merged(wanted or type(stored)(), before, stored, ())
         if merger.marks or (wanted is None and is_theirs):
             fields.copy(live.body, body, {field})
             fields.set_at(body, field, merged)
         if merger.marks:
-            marks[field] = merger.marks
-    return marks
+            kept[field] = merger.marks
+    return kept
+
+
+def _before(intent: Intent, field: Field, wanted: Any, stored: Any) -> tuple[Any, bool]:
+    """Return git's value when it was last applied, and whether the stored one still has all of that."""
+    if intent.earlier:
+        wanted = fields.value_at(intent.earlier.body(), field)
+    elif intent.entry and intent.entry.marks and not intent.same_manifest:
+        return marks.gits_part(field, stored, intent.entry.marks.gits)
+    return wanted, marks.contains(stored, wanted)
+
+
+def known_of(intent: Intent) -> set[str]:
+    return set(intent.entry.marks.added if intent.entry and intent.entry.marks else ())
 
 
 def marks_of(intent: Intent) -> tuple[str, ...]:
     """Return the marks of the additions that applying this intent keeps."""
     found = keep(intent, intent.live, intent.desired.manifest.body()) if intent.live else {}
-    return tuple(sorted(mark for marks in found.values() for mark in marks))
+    return tuple(sorted(mark for each in found.values() for mark in each))
+
+
+def gits_marks(intent: Intent, written: Live) -> str:
+    """Return the marks of git's parts of the atomic fields, in an object that matches its manifest."""
+    body, stored = intent.desired.manifest.body(), written.peek()
+    ours = (ownership.tree_of(entry) for entry in written.managers if ownership.role(entry) == "us")
+    atomic = (found for tree in ours for found in fields.atomic(tree, body))
+    return "".join(marks.of_gits(field, wanted, fields.value_at(stored, field)) for field, wanted in atomic)
 
 
 def may_have(intent: Intent, live: Live, body: Json) -> bool:
@@ -52,7 +71,7 @@ def may_have(intent: Intent, live: Live, body: Json) -> bool:
 
 def _shared(intent: Intent, live: Live, body: Json) -> Iterator[tuple[Field, bool]]:
     """Yield each atomic field that may hold additions, and whether a controller was the last to change it."""
-    managers, known = live.managers, set(intent.entry.added if intent.entry else ())
+    managers, known = live.managers, known_of(intent)
     writers = _without_author(managers) if intent.adopting else managers
     theirs = ownership.owned([entry for entry in writers if entry["manager"] not in _CONSOLES], "controller")
     if not theirs and not known:
@@ -79,20 +98,8 @@ def _has_place(body: Json, field: Field) -> bool:
     return fields.present(items, body) == items
 
 
-def _mark_of(value: object) -> str:
-    return digest(canonical(value))[:_MARK]
-
-
 def _is_remembered(field: Field, known: Set[str]) -> bool:
-    return bool(known) and any(mark.startswith(_mark_of(field)) for mark in known)
-
-
-def _contains(whole: Any, part: Any) -> bool:
-    if isinstance(whole, dict) and isinstance(part, dict):
-        return all(_contains(whole.get(name), value) for name, value in part.items())
-    if isinstance(whole, list) and isinstance(part, list):
-        return all(any(_contains(item, value) for item in whole) for value in part)
-    return part is None or bool(whole == part) or (whole is None and not part)
+    return bool(known) and any(mark.startswith(marks.of(field)) for mark in known)
 
 
 class _Merger:
@@ -103,14 +110,14 @@ class _Merger:
         self._field, self._known = field, known
         self.marks: list[str] = []
 
-    def merged(self, wanted: Any, before: Any, stored: Any, path: tuple[object, ...]) -> Any:
+    def merged(self, wanted: Any, before: Any, stored: Any, path: Place) -> Any:
         if isinstance(wanted, dict) and isinstance(stored, dict):
             return self._map(wanted, before if isinstance(before, dict) else {}, stored, path)
         if isinstance(wanted, list) and isinstance(stored, list):
             return self._list(wanted, before if isinstance(before, list) else [], stored, path)
         return wanted
 
-    def _map(self, wanted: Json, before: Json, stored: Json, path: tuple[object, ...]) -> Json:
+    def _map(self, wanted: Json, before: Json, stored: Json, path: Place) -> Json:
         result = {}
         for name in wanted | stored:
             below = (*path, name)
@@ -123,35 +130,51 @@ class _Merger:
                 result[name] = rest
         return result
 
-    def _left_of(self, before: Any, stored: Any, path: tuple[object, ...]) -> Any:
+    def _left_of(self, before: Any, stored: Any, path: Place) -> Any:
         """Return the additions to a part that git does not have."""
         return self.merged(type(stored)(), before, stored, path) if isinstance(stored, dict | list) else None
 
-    def _list(self, wanted: list[Any], before: list[Any], stored: list[Any], path: tuple[object, ...]) -> list[Any]:
+    def _list(self, wanted: list[Any], before: list[Any], stored: list[Any], path: Place) -> list[Any]:
         """Additions that stood before all of git's items still do, as a wrapper must before its command."""
-        leading: list[Any] = []
-        trailing: list[Any] = []
-        is_first = any(_contains(item, one) for item in stored for one in (*before, *wanted))
-        for item in stored:
-            if any(_contains(item, one) for one in (*before, *wanted)):
-                is_first = False
-            elif self._is_added((*path, [item])):
-                (leading if is_first else trailing).append(item)
-        gits = [self._item(one, before, stored, path) for one in wanted]
-        if gits == [item for item in stored if item not in (*leading, *trailing)]:
+        places = marks.matches(before, stored)
+        gits = {index for index in places if index is not None}
+        gits |= _taken_into_git(wanted, before, stored, gits)
+        added = [at for at, item in enumerate(stored) if at not in gits and self._is_added((*path, [item]))]
+        live = [(item, stored[at]) for item, at in zip(before, places, strict=True) if at is not None]
+        items = [self._item(item, live, path) for item in wanted]
+        if items == [item for at, item in enumerate(stored) if at not in added]:
             return stored
-        return [*leading, *gits, *trailing]
+        first = min(gits, default=0)
+        return [*(stored[at] for at in added if at < first), *items, *(stored[at] for at in added if at >= first)]
 
-    def _item(self, wanted: Any, before: list[Any], stored: list[Any], path: tuple[object, ...]) -> Any:
+    def _item(self, wanted: Any, live: list[tuple[Any, Any]], path: Place) -> Any:
         """Return one of git's items, with what was added inside it if git has not changed it."""
-        if wanted in stored or wanted not in before:
+        if not isinstance(wanted, dict):
             return wanted
-        live = next((item for item in stored if _contains(item, wanted)), None)
-        return self.merged(wanted, wanted, live, (*path, [wanted]))
+        stored = next((stored for before, stored in live if before == wanted), None)
+        return self.merged(wanted, wanted, stored, (*path, [wanted]))
 
-    def _is_added(self, part: tuple[object, ...]) -> bool:
-        mark = _mark_of(self._field) + _mark_of(part)
+    def _is_added(self, part: Place) -> bool:
+        mark = marks.of(self._field) + marks.of(part)
         if self._known is not None and mark not in self._known:
             return False
         self.marks.append(mark)
         return True
+
+
+def _taken_into_git(wanted: list[Any], before: list[Any], stored: list[Any], gits: Set[int]) -> set[int]:
+    """Return where the additions are that git now has too. Words count only as a run, as a flag and its value."""
+    found: set[int] = set()
+    for is_gits, group in groupby(range(len(stored)), gits.__contains__):
+        run = [] if is_gits else list(group)
+        items = [stored[at] for at in run]
+        if all(isinstance(item, dict) for item in items):
+            new = [item for item in wanted if item not in before]
+            found.update(run[at] for at in marks.matches(new, items) if at is not None)
+        elif _count_of(items, wanted) > _count_of(items, before):
+            found.update(run)
+    return found
+
+
+def _count_of(run: list[Any], items: list[Any]) -> int:
+    return sum(items[start : start + len(run)] == run for start in range(len(items)))

@@ -3,17 +3,17 @@
 import copy
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from reconciler.kube import fields
+from reconciler.kube import fields, marks
 from reconciler.kube.fields import Field
 from reconciler.model import paths
 from reconciler.model.objects import Json
 from reconciler.model.paths import Path
 
 _REPEATED = re.compile(r"\.([\w-]+): duplicate entries for key \[(.*)\]")
-_KEY = re.compile(r'([\w-]+)=("(?:[^"\\]|\\.)*"|[^,]*)')
+_KEY = re.compile(r'([\w-]*)=("(?:[^"\\]|\\.)*"|[^,]*)')
 
 
 class Repeat(NamedTuple):
@@ -21,6 +21,10 @@ class Repeat(NamedTuple):
 
     list_name: str
     key: Json
+    """For a list that is a set, the value under the name ""."""
+
+    def names(self, item: Any) -> bool:
+        return bool(item == self.key[""]) if "" in self.key else fields.has_key(item, self.key)
 
 
 def names_retired_version(text: str) -> bool:
@@ -71,7 +75,7 @@ def without_repeats(body: Json, repeats: Sequence[Repeat]) -> Json:
     body = copy.deepcopy(body)
     for repeat in repeats:
         for items in _lists_named(body, repeat.list_name):
-            same = [index for index, item in enumerate(items) if fields.has_key(item, repeat.key)]
+            same = [index for index, item in enumerate(items) if repeat.names(item)]
             for index in reversed(same[:-1]):
                 del items[index]
     return body
@@ -85,15 +89,28 @@ def _lists_named(node: Any, name: str) -> Iterator[list[Any]]:
             yield from _lists_named(below, name)
 
 
-def restore_repeats(merged: Json, body: Json, single: Json, ours: set[Field]) -> None:
-    """Put the body's own lists back in what the server made of `single`, before the items that others have added."""
+def repeated(body: Json, single: Json, ours: set[Field]) -> dict[Field, list[Json]]:
+    """Return the lists that are longer in the body than in `single`, each with the keys of our items."""
     keys: dict[Field, list[Json]] = {}
     for field in ours:
         if field[-1].startswith("k:"):
             keys.setdefault(field[:-1], []).append(fields.key_of(field[-1]))
-    for field in sorted(keys, key=len):
-        whole = fields.value_at(body, field)
-        if whole and len(whole) != len(fields.value_at(single, field) or ()):
-            stored = fields.value_at(merged, field)
-            others = [item for item in stored if not any(fields.has_key(item, key) for key in keys[field])]
-            fields.set_at(merged, field, [*copy.deepcopy(whole), *others])
+    lengths = {field: [len(fields.value_at(one, field) or ()) for one in (body, single)] for field in keys}
+    return {field: keys[field] for field in sorted(keys, key=len) if lengths[field][0] != lengths[field][1]}
+
+
+def restore_repeats(merged: Json, body: Json, lists: Mapping[Field, list[Json]]) -> None:
+    """Put the body's own lists back in what the server has merged, before the items that others have added."""
+    for field, keys in lists.items():
+        others = [item for item in fields.value_at(merged, field) if not any(fields.has_key(item, key) for key in keys)]
+        fields.set_at(merged, field, [*copy.deepcopy(fields.value_at(body, field)), *others])
+
+
+def without_stored_lists(body: Json, single: Json, live: Json, ours: set[Field]) -> Json | None:
+    """Return `single` less the lists with repeats, if the live object has each of them as the body does."""
+    lists = repeated(body, single, ours)
+    if not lists or not all(marks.contains(fields.value_at(live, one), fields.value_at(body, one)) for one in lists):
+        return None
+    rest = copy.deepcopy(single)
+    fields.remove(rest, set(lists), set())
+    return rest

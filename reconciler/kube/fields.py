@@ -4,7 +4,7 @@ A field is a tuple of steps: `f:name` for a map key, `k:{...}` for a list item b
 """
 
 import json
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Iterator, Set
 from typing import Any
 
 from reconciler.model.objects import Json
@@ -104,6 +104,17 @@ def set_at(body: Json, field: Field, value: Any) -> None:
     """Replace the value of a field that is present."""
     container, slot = _trail(body, field)[-1]
     container[slot] = value
+
+
+def atomic(tree: Json, node: Any, prefix: Field = ()) -> Iterator[tuple[Field, Any]]:
+    """Yield the maps and lists in `node` that a manager with this tree of fields owns as a whole."""
+    for step, below in tree.items():
+        if step == "." or (slot := _slot(node, step)) is None or not isinstance(node[slot], dict | list):
+            continue
+        if below:
+            yield from atomic(below, node[slot], (*prefix, step))
+        elif node[slot] and step.startswith("f:"):
+            yield (*prefix, step), node[slot]
 
 
 def present(fields: Iterable[Field], body: Json) -> set[Field]:

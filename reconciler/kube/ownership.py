@@ -193,8 +193,12 @@ def _once_gits(intent: Intent, unwanted: set[Field], ours: set[Field]) -> set[Fi
 def _our_entries(intent: Intent, mine: set[Field], kept: set[Field]) -> list[Json]:
     # An entry that owns nothing is dropped, and the server reads an empty list as "leave them as they are".
     owners = {MANAGER: mine or {_APP_LABEL}, KEPT_MANAGER: kept}
-    entry = {"operation": "Apply", "apiVersion": intent.resource.api_version, "fieldsType": "FieldsV1"}
-    return [entry | {"manager": name, "fieldsV1": fields.nest(its)} for name, its in owners.items() if its]
+    return [applied_entry(name, intent.resource.api_version, its) for name, its in owners.items() if its]
+
+
+def applied_entry(manager: str, api_version: str, its: set[Field]) -> Json:
+    entry = {"manager": manager, "operation": "Apply", "apiVersion": api_version, "fieldsType": "FieldsV1"}
+    return {**entry, "fieldsV1": fields.nest(its)}
 
 
 def count_fields(intent: Intent) -> set[Field]:

@@ -2,7 +2,7 @@
 
 import copy
 
-from reconciler.model.objects import Json
+from reconciler.model.objects import Json, Resource
 from reconciler.model.paths import get, items
 
 
@@ -14,6 +14,12 @@ def dropped(live: Json, wanted: Json) -> tuple[str, ...]:
     """Return the stored versions that the wanted CRD lacks."""
     names = [get(one, "name") for one in items(wanted, "spec.versions")]
     return tuple(name for name in items(live, "status.storedVersions") if name not in names)
+
+
+def resource_of(definition: Json, version: str) -> Resource:
+    spec = definition["spec"]
+    names = spec["names"]
+    return Resource(f"{spec['group']}/{version}", names["kind"], names["plural"], spec["scope"] == "Namespaced")
 
 
 def converts(definition: Json) -> bool:

@@ -80,6 +80,8 @@ class Intent(msgspec.Struct, frozen=True, gc=False):
     """For a hook, those that are outstanding."""
     earlier: Manifest | None = None
     """The manifest that was last applied, where the plan needs it."""
+    revived: int | None = None
+    """The count to give a workload that a canary controller has left at 0."""
 
     @property
     def runs(self) -> bool:
@@ -142,6 +144,8 @@ class Prediction(msgspec.Struct, frozen=True):
     """Why fields that git has dropped stay all the same."""
     migrates: tuple[str, ...] = ()
     """For a CRD, the stored versions that its instances must be moved off first."""
+    as_stored: tuple[Live, ...] = ()
+    """Its instances in those versions. The server leaves out of any other what that one's schema lacks."""
 
 
 class Removal(msgspec.Struct, frozen=True):

@@ -21,6 +21,17 @@ Trigger = Literal["sync", "rollback", "repair"]
 DeployResult = Literal["pending", "synced", "held", "failed", "rolled-back", "superseded", "interrupted"]
 
 
+class Marks(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """What `kube/marks.py` knows parts of an object by."""
+
+    gits: str = ""
+    """Git's parts of its atomic fields."""
+    added: tuple[str, ...] = ()
+    """What controllers have added to those."""
+    admitted: tuple[str, ...] = ()
+    """What admission changed as it was created, and cannot be changed back."""
+
+
 class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """An object that the app owns, with what proves it unchanged since it was applied."""
 
@@ -32,8 +43,7 @@ class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
     admission: str = ""
     """A digest of the CRD and admission configuration in force, the mark by which git exempts it, or `HOOK_MARK`."""
     decrypted: bool = False
-    added: tuple[str, ...] = ()
-    """A mark for each of the additions that controllers have made inside atomic fields."""
+    marks: Marks | None = None
 
 
 class Deploy(msgspec.Struct, frozen=True):

@@ -1,12 +1,12 @@
 """Dry runs that tell why an update is invalid: a bad manifest, leftovers in the way, or a need to recreate."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 
 import msgspec
 
-from reconciler.cluster.client import Client, path_of
+from reconciler.cluster.client import Client, Query, path_of
 from reconciler.cluster.transport import ApiError
 from reconciler.kube import claims, fields, growth, ownership, stored_versions
 from reconciler.kube.kinds import DEFINITION, SERVICE
@@ -17,6 +17,7 @@ from reconciler.model.plan import Intent, Prediction
 from reconciler.model.refusal import Refusal
 from reconciler.model.units import quantity
 from reconciler.observe import resize
+from reconciler.observe.lists import if_readable
 from reconciler.planning.desired.request import carry_over, request, with_metadata
 
 _STAND_IN_NAME = "reconciler-probe-7c1f"
@@ -70,7 +71,18 @@ def _migration(client: Client, intent: Intent, live: Live, body: Json) -> Predic
     after["spec"]["versions"] = [version | {"served": served[version["name"]]} for version in versions]
     if not stored_versions.converts(body):
         after["spec"]["conversion"] = {"strategy": "None"}
-    return Prediction(intent, "update", after, changes_owners=True, migrates=dropped)
+    as_stored = _instances(client, live.body, dropped)
+    return Prediction(intent, "update", after, changes_owners=True, migrates=dropped, as_stored=as_stored)
+
+
+def _instances(client: Client, definition: Json, versions: Collection[str]) -> tuple[Live, ...]:
+    """Return a CRD's instances in those of these versions that it serves, if we may list them."""
+    served = (
+        stored_versions.resource_of(definition, one["name"])
+        for one in definition["spec"]["versions"]
+        if one["served"] and one["name"] in versions
+    )
+    return tuple(live for resource in served for live in if_readable(client, Query(resource)) or ())
 
 
 def anew(client: Client, intent: Intent, live: Live) -> Prediction:

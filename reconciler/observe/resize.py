@@ -1,5 +1,6 @@
 """Resizing a bare Pod in place: its dry run, and the write."""
 
+from reconciler.cluster.apply import apply
 from reconciler.cluster.client import Client
 from reconciler.cluster.transport import ApiError
 from reconciler.kube import resizing
@@ -17,7 +18,7 @@ def predict(client: Client, intent: Intent, live: Live, body: Json) -> Predictio
     wanted = with_metadata(resizing.as_in_git(live, body), resourceVersion=live.version)
     try:
         resized = client.replace(intent.resource, wanted, subresource=resizing.SUBRESOURCE, dry_run=True).peek()
-        rest = client.apply(intent.resource, resizing.with_sizes_of(body, live.body), dry_run=True).peek()
+        rest = apply(client, intent.resource, resizing.with_sizes_of(body, live.body), live, dry_run=True).peek()
     except ApiError as error:
         # Before Kubernetes 1.33 there is no such subresource.
         if error.invalid or error.code == 404 or error.refusal.cause == "no-right":

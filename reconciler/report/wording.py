@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from reconciler.model.hook import as_hook
-from reconciler.model.outcome import GENERATED, Change, Class, Outcome, Problem, Result
+from reconciler.model.outcome import Change, Class, Outcome, Problem, Result
 from reconciler.model.text import plural, visible
 
 CLASSES: tuple[Class, ...] = ("destructive", "scale-only", "in-place")
@@ -161,6 +161,6 @@ def hold_consequence(outcome: Outcome) -> str:
 
 
 def kept_by_heading(outcome: Outcome) -> dict[str, list[Problem]]:
-    generated = [note for note in outcome.kept if note.message.startswith(GENERATED)]
-    counts = [note for note in outcome.kept if not note.message.startswith(GENERATED)]
-    return {"Left to the autoscaler": counts, "Kept from the cluster": generated}
+    counts = [note for note in outcome.kept if note.message.startswith("replicas ")]
+    others = [note for note in outcome.kept if not note.message.startswith("replicas ")]
+    return {"Left to the autoscaler": counts, "Kept from the cluster": others}

@@ -4,10 +4,11 @@ import msgspec
 import pytest
 
 from reconciler.kube import additions
+from reconciler.kube.marks import of_gits
 from reconciler.model.objects import Key, Resource
 from reconciler.model.plan import Desired, Intent
 from reconciler.model.policy import KindRules
-from reconciler.model.record import Entry
+from reconciler.model.record import Entry, Marks
 from tests.kube.objects import live_of
 from tests.manifests import custom
 from tests.planning.replay import rendered
@@ -17,15 +18,17 @@ def queue(value):
     return custom("example.com", **({} if value is None else {"it": value}))
 
 
-def applied(before, stored, wanted, writer="operator", marks=()):
-    """Return what would be sent, and its marks."""
+def applied(before, stored, wanted, writer="operator", marks=(), has_history=True):
+    """Return what would be sent, and its marks. Without history, the inventory alone knows git's earlier value."""
     earlier, manifest = (rendered([queue(value)]).manifests[0] for value in (before, wanted))
     operation = "Apply" if writer == "reconciler" else "Update"
     managers = [{"manager": writer, "operation": operation, "fieldsV1": {"f:spec": {"f:it": {}}}}]
     live = live_of(queue(stored), managedFields=managers)
     desired = Desired(Key("example.com", "Queue", "", "jobs"), Resource("example.com/v1", "Queue", "", True), manifest)
-    intent = Intent("shop", desired, KindRules("Queue"), live, Entry("", added=marks), None, (), "", False, None)
-    intent, body = msgspec.structs.replace(intent, earlier=earlier), manifest.body()
+    gits = of_gits(("f:spec", "f:it"), before, stored) if before else ""
+    entry = Entry("", marks=Marks(gits, marks))
+    intent = Intent("shop", desired, KindRules("Queue"), live, entry, None, (), "", False, None)
+    intent, body = msgspec.structs.replace(intent, earlier=earlier if has_history else None), manifest.body()
     additions.keep(intent, live, body)
     return body["spec"].get("it"), additions.marks_of(intent)
 
@@ -43,7 +46,18 @@ CASES = [
     (["a", "b"], ["a", "x", "b"], ["a", "b"], ["a", "x", "b"]),
     ([{"a": 1}, {"b": 1}], [{"a": 1, "x": 9}, {"b": 1}], [{"a": 1}, {"b": 2}], [{"a": 1, "x": 9}, {"b": 2}]),
     ([{"a": 1, "b": 1}], [{"a": 1, "b": 1}, {"x": 9}], [{"a": 1}], [{"a": 1}, {"x": 9}]),
+    (["-a", "1"], ["-a", "1", "-x", "1"], ["-a", "1"], ["-a", "1", "-x", "1"]),
+    (["-a", "1"], ["-x", "1", "-a", "1"], ["-a", "2"], ["-x", "1", "-a", "2"]),
+    (["-a", "1"], ["-a", "1", "-x", "2"], ["-a", "2"], ["-a", "2", "-x", "2"]),
+    (["-a"], ["-a", "-x", "2"], ["-x", "2", "-a"], ["-x", "2", "-a"]),
+    ([{"a": 1}], [{"a": 1, "x": 9}, {"a": 1}], [{"a": 1}], [{"a": 1, "x": 9}, {"a": 1}]),
+    ([{"a": 1}], [{"a": 1}, {"x": 9}, {"y": 9}], [{"x": 9}], [{"x": 9}, {"y": 9}]),
 ]
+
+
+@pytest.mark.parametrize(("before", "stored", "wanted", "expected"), CASES[:9] + CASES[10:])
+def test_a_shallow_clone_tells_additions_from_what_git_dropped_too(before, stored, wanted, expected):
+    assert applied(before, stored, wanted, has_history=False)[0] == expected
 
 
 @pytest.mark.parametrize(("before", "stored", "wanted", "expected"), CASES)

@@ -116,13 +116,20 @@ def _for_canaries(
     """Return the canary controllers' objects that stay. One that leaves gives the count back before its copy goes."""
     bodies = {one.key: one.body for one in live if one.key.group_kind in CANARY_KINDS and one.key not in removed}
     bodies |= {key: one.manifest.body() for key, one in desired.items() if key.group_kind in CANARY_KINDS}
-    found = {}
-    for key, body in bodies.items():
-        reference = get(body, "spec.targetRef" if key.group_kind == CANARY else "spec.workloadRef")
-        if key.group_kind == CANARY or get(reference, "scaleDown", "never") != "never":
-            target = Workload(str(get(reference, "kind", "Deployment")), key.namespace, str(get(reference, "name")))
-            found[target] = Autoscaler(key, f"{key.kind} {key.name}", for_canary=True)
-    return found
+    targets = {key: copied_by(key, body) for key, body in bodies.items()}
+    return {
+        target: Autoscaler(key, f"{key.kind} {key.name}", for_canary=True) for key, target in targets.items() if target
+    }
+
+
+def copied_by(key: Key, body: Json) -> Workload | None:
+    """Return the workload that this object scales down, if it is a canary controller's."""
+    if key.group_kind not in CANARY_KINDS:
+        return None
+    reference = get(body, "spec.targetRef" if key.group_kind == CANARY else "spec.workloadRef")
+    if key.group_kind != CANARY and get(reference, "scaleDown", "never") == "never":
+        return None
+    return Workload(str(get(reference, "kind", "Deployment")), key.namespace, str(get(reference, "name")))
 
 
 def _described(objects: Iterable[tuple[Key, Json]], *, leaving: bool) -> dict[Workload, Autoscaler]:

@@ -4,13 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 
 import msgspec
 
-from reconciler.kube import ownership, selectors, workloads
+from reconciler.kube import fields, marks, ownership, selectors, workloads
 from reconciler.kube.kinds import DAEMON_SET, DEPLOYMENT, SERVICE
 from reconciler.model import paths
 from reconciler.model.objects import Json, Key, Live
 from reconciler.model.outcome import Problem
 from reconciler.model.paths import Path
 from reconciler.model.plan import Autoscaler, Desired
+from reconciler.model.record import Entry
+from reconciler.planning.desired import autoscalers
 from reconciler.planning.desired.autoscalers import Workload, workload_of
 from reconciler.planning.desired.found import Found
 from reconciler.planning.notes import problem
@@ -25,6 +27,8 @@ class Diversions(msgspec.Struct, frozen=True):
     """For each Service, the fields that are the controller's."""
     scalers: Mapping[Workload, Autoscaler] = {}
     kept: Sequence[Problem] = ()
+    abandoned: Set[Key] = frozenset()
+    """The workloads that are still at 0, though their copies go or are gone."""
 
 
 def lists(desired: Mapping[Key, Desired], live: Mapping[Key, Live]) -> set[tuple[tuple[str, str], str]]:
@@ -35,6 +39,7 @@ def lists(desired: Mapping[Key, Desired], live: Mapping[Key, Live]) -> set[tuple
 def find(
     desired: Mapping[Key, Desired],
     found: Found,
+    inventory: Mapping[Key, Entry],
     scalers: Mapping[Workload, Autoscaler],
     leaving: Sequence[Live],
     rulebook: Rulebook,
@@ -43,8 +48,11 @@ def find(
     ignored, kept = {}, []
     taken: dict[Workload, Autoscaler] = {}
     gone = {live.uid for live in leaving}
+    released = {target for one in leaving if (target := autoscalers.copied_by(one.key, one.body))}
     for service, manager in _rewritten(desired, found.live):
         wanted = desired[service.key]
+        if _is_changed_by_git(service, inventory.get(service.key)):
+            continue
         originals = list(_selected_by(wanted, desired, rulebook))
         copies = list(_copies(service, found.neighbours or (), gone, rulebook))
         vouched = any(_scales(manager, key, found, scalers) for key in originals)
@@ -56,7 +64,19 @@ def find(
             ignored[service.key] = (_SELECTOR, _PORTS) if _writers(service, _PORTS, manager) else (_SELECTOR,)
             taken |= {workload_of(key): Autoscaler(None, f"scaled by {manager}") for key in originals}
             kept.append(problem(wanted, "selector kept, because a controller has pointed it at its own copy"))
-    return Diversions(ignored, taken, kept)
+        else:
+            released.update(workload_of(key) for key in originals if _scales(manager, key, found, {}))
+    released -= {*taken, *(workload for workload, scaler in scalers.items() if scaler.for_canary)}
+    idle = (key for key in desired if workload_of(key) in released and key in found.live) if released else ()
+    return Diversions(ignored, taken, kept, {key for key in idle if paths.get(found.live[key].body, _COUNT) == 0})
+
+
+def _is_changed_by_git(service: Live, entry: Entry | None) -> bool:
+    """Return whether the selector still has all that git last applied, so that only git has changed that part."""
+    if entry is None or entry.marks is None:
+        return False
+    part, is_whole = marks.gits_part(fields.field_at(_SELECTOR), _selector(service.body), entry.marks.gits)
+    return is_whole and part is not None
 
 
 def _rewritten(desired: Mapping[Key, Desired], live: Mapping[Key, Live]) -> Iterator[tuple[Live, str]]:

@@ -4,14 +4,16 @@ from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
-from reconciler.kube import additions, growth, ownership, workloads
+from reconciler.kube import additions, admitted, growth, ownership, workloads
 from reconciler.model import paths
 from reconciler.model.objects import Key, Live
 from reconciler.model.outcome import Problem
 from reconciler.model.plan import Autoscaler, Desired, Intent
-from reconciler.model.record import HOOK_MARK, Entry, Record, State
+from reconciler.model.policy import KindRules
+from reconciler.model.record import HOOK_MARK, Entry, Marks, Record, State
 from reconciler.planning.desired import autoscalers
 from reconciler.planning.desired.autoscalers import Workload
+from reconciler.planning.desired.canaries import Diversions
 from reconciler.planning.desired.found import Found
 from reconciler.planning.hooks.due import Due
 from reconciler.planning.notes import problem
@@ -24,7 +26,7 @@ def unproved(
     state: State,
     rulebook: Rulebook,
     scalers: Mapping[Workload, Autoscaler],
-    diverted: Mapping[Key, tuple[paths.Path, ...]],
+    diverted: Diversions,
     due: Due,
     *,
     full: bool,
@@ -36,17 +38,22 @@ def unproved(
     for key, wanted in desired.items():
         rules, live = rules_of[wanted.resource], found.live.get(key)
         scaler = autoscalers.scaler_of(wanted, live, scalers) if rules.replicas else None
+        revived = _revived(rules, wanted, scaler) if key in diverted.abandoned else None
+        if revived is not None:
+            scaler = None
         if live and scaler and (note := autoscalers.count_note(rules, wanted, live, scaler)):
             notes.append(problem(wanted, note))
         hand_over, entry = hand_overs.get(key), state.inventory.get(key)
         if live and live.deleting and hand_over:
             live = None
-        ignored = (*rulebook.ignored(key, wanted.manifest), *diverted.get(key, ()))
+        ignored = (*rulebook.ignored(key, wanted.manifest), *diverted.ignored.get(key, ()))
         admission = found.admissions[wanted.resource]
         intent = Intent(record.app, wanted, rules, live, entry, scaler, ignored, admission, False, hand_over)
+        if revived is not None:
+            intent = replace(intent, revived=revived)
         if wanted.manifest.hook:
             intent = replace(intent, turns=due.outstanding(key))
-        is_proved = not intent.turns and _is_proved(intent, record, full)
+        is_proved = not intent.turns and revived is None and _is_proved(intent, record, full)
         if not is_proved:
             intent = replace(intent, adopting=True) if _adopts(intent) else intent
             intents.append(intent)
@@ -55,12 +62,20 @@ def unproved(
     return intents, notes
 
 
+def _revived(rules: KindRules, wanted: Desired, scaler: Autoscaler | None) -> int:
+    """Return the count that the workload would be created with."""
+    count = workloads.count_of(rules, wanted.manifest.body())
+    if count is not None:
+        return count
+    return scaler.minimum if scaler and not scaler.leaving else 1
+
+
 def _kept(intent: Intent, live: Live, is_proved: bool) -> Iterator[str]:
     """Yield what stays although it differs from a manifest that git has not changed."""
     manifest = intent.desired.manifest
     if live.key.group_kind in growth.SIZES and growth.has_outgrown(live, manifest.body()):
         yield growth.note(live, manifest.body())
-    if is_proved and not (intent.entry and intent.entry.added):
+    if is_proved and not additions.known_of(intent):
         return
     if added := additions.keep(intent, live, manifest.body()):
         yield f"what a controller has added to {ownership.shown(intent, added)} is kept"
@@ -107,5 +122,6 @@ def entry_for(intent: Intent, live: Live) -> Entry:
     if manifest.hook:
         admission = HOOK_MARK
     fingerprint = _fingerprint(intent, live)
-    api_version, added = intent.resource.api_version, additions.marks_of(intent)
-    return Entry(api_version, live.uid, manifest.digest, fingerprint, admission, manifest.decrypted, added)
+    api_version = intent.resource.api_version
+    marks = Marks(additions.gits_marks(intent, live), additions.marks_of(intent), admitted.marks_of(intent, live))
+    return Entry(api_version, live.uid, manifest.digest, fingerprint, admission, manifest.decrypted, marks)

@@ -1,7 +1,7 @@
 """The body that we send for a manifest."""
 
-from reconciler.kube import additions, apply_refusals, fields, growth, ownership
-from reconciler.kube.kinds import JOB, is_custom
+from reconciler.kube import additions, admitted, apply_refusals, fields, growth, ownership
+from reconciler.kube.kinds import JOB, POD, is_custom
 from reconciler.kube.secrets import fold_string_data
 from reconciler.model import paths
 from reconciler.model.names import APP_LABEL
@@ -33,12 +33,15 @@ def request(intent: Intent, live: Live | None, *, keep_count: bool = False) -> J
     if live is None:
         return body
     additions.keep(intent, live, body)
+    admitted.keep(intent, live, body)
     growth.keep(intent, live, body)
     _keep_live_values(intent, live, body)
     _set_both_account_fields(intent, live, body)
     _clear_derived(intent, live, body)
     if intent.scaled_by_another or (keep_count and intent.autoscaler):
         paths.drop(body, intent.rules.replicas)
+    if intent.revived is not None:
+        paths.put(body, intent.rules.replicas, intent.revived)
     return body
 
 
@@ -80,14 +83,19 @@ def _keep_live_values(intent: Intent, live: Live, body: Json) -> None:
 
 def _set_both_account_fields(intent: Intent, live: Live, body: Json) -> None:
     """Change a pod's account under its old name too. The server copies each to the other, so one alone would stay."""
-    if not intent.rules.pod_template or is_custom(intent.key.group):
+    is_pod = intent.key.group_kind == POD
+    if not (intent.rules.pod_template or is_pod) or is_custom(intent.key.group):
         return
-    place = (*paths.parse(intent.rules.pod_template), "spec")
+    place = ("spec",) if is_pod else (*paths.parse(intent.rules.pod_template), "spec")
     spec, running = paths.get(body, place), paths.get(live.body, (*place, "serviceAccountName"))
     if not running or not isinstance(spec, dict) or spec.get("serviceAccountName"):
         return
-    wanted, ours = spec.get("serviceAccount") or "", ownership.owned(live.managers, "us")
-    if wanted != running and any(fields.field_at((*place, name)) in ours for name in _ACCOUNT_FIELDS):
+    wanted = spec.get("serviceAccount") or ("default" if is_pod else "")
+    if wanted == running:
+        return
+    both = {fields.field_at((*place, name)) for name in _ACCOUNT_FIELDS}
+    was_gits = intent.earlier and fields.present(both, intent.earlier.body())
+    if was_gits or both & (ownership.owned(live.managers, "us") | ownership.reassign(intent, live, body).doomed):
         spec.update(dict.fromkeys(_ACCOUNT_FIELDS, wanted))
 
 

@@ -55,9 +55,11 @@ def select(
     exempt = exemptions.find(desired, found.live, state.inventory, going_back=going_back)
     active = _without(desired, exempt.keys())
     scalers = autoscalers.by_workload(active, found.autoscalers, {removal.key for removal in pruning.removals})
-    diverted = canaries.find(active, found, scalers, [removal.live for removal in pruning.removals], rulebook)
+    diverted = canaries.find(
+        active, found, state.inventory, scalers, [removal.live for removal in pruning.removals], rulebook
+    )
     scalers = {**diverted.scalers, **scalers}
-    intents, kept = proof.unproved(active, found, state, rulebook, scalers, diverted.ignored, due, full=full)
+    intents, kept = proof.unproved(active, found, state, rulebook, scalers, diverted, due, full=full)
     notes = joined(wanted.notes, Notes(warnings=tuple(pruning.warnings), kept=(*kept, *diverted.kept)))
     return Shortlist(desired, intents, pruning.removals, pruning.forgotten, exempt, scalers, notes, due=due)
 

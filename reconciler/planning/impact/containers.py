@@ -89,6 +89,8 @@ def judge_schema(write: Write, surroundings: Surroundings) -> Impact:
         storage_version = new.get(stored_versions.storage_of(write.new.body))
         new = dict.fromkeys(old, storage_version) | new if storage_version else new
     dropped = {instance.key: _dropped_from(instance, new) for instance in surroundings.of(kind)}
+    for instance in write.prediction.as_stored:
+        dropped[instance.key] = dropped.get(instance.key, set()) | _dropped_from(instance, new)
     if fields := sorted(set[str]().union(*dropped.values())):
         instances = [instance for instance in surroundings.of(kind) if dropped[instance.key]]
         effect = f"drops {some(fields, 3)} from its instances"

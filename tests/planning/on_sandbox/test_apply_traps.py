@@ -6,7 +6,7 @@ import pytest
 
 from reconciler.deploy import migrate
 from tests.harness import eventually, only, said
-from tests.manifests import claim, config, custom, definition, deployment, hpa, meta, mounting, service
+from tests.manifests import claim, config, custom, definition, deployment, hpa, job, meta, mounting, pod, service
 
 TEXT = {"type": "string"}
 ANYTHING = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
@@ -218,3 +218,36 @@ def test_an_autoscaler_that_moves_to_v1_loses_the_metrics_that_git_dropped(site)
     site.deploy(scaler, wait=False)
     assert [metric["type"] for metric in site.get("hpa/web")["spec"]["metrics"]] == ["Resource"]
     site.assert_settled()
+
+
+def test_an_account_that_git_omits_goes_on_adoption_and_recreates_a_bare_pod(site):
+    account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": meta("admin")}
+    site.by_hand("apply", account, web(pod={"serviceAccountName": "admin"}))
+    site.deploy(web(), pod(serviceAccountName="admin"))
+    assert "serviceAccountName" not in pod_spec(site)
+    assert only(site.propose(web(), pod())).action == "recreate"
+
+
+def test_a_repeated_variable_does_not_make_a_job_or_a_pod_immutable(site):
+    def manifests(image, **labels):
+        found = [job(), pod(image=image)]
+        for one in found:
+            one["metadata"] |= {"labels": labels}
+            one["spec"].get("template", one)["spec"]["containers"][0] |= variables(("A", "1"), ("A", "2"))
+        return found
+
+    site.deploy(*manifests("web:1", a="1"))
+    site.assert_settled()
+    assert {change.action for change in site.deploy(*manifests("web:2", b="1")).changes} == {"update"}
+    assert site.get("pod/solo")["metadata"]["labels"].keys() == {"b", "reconciler/app"}
+    site.assert_settled()
+
+
+def test_a_field_that_only_the_retired_version_shows_is_not_lost_unasked(site):
+    group = f"{site.name}.example.com"
+    both, narrow = versions(group, "v2", "v1"), versions(group, "v2", properties={"a": TEXT})
+    both["spec"]["versions"][0] = narrow["spec"]["versions"][0] | {"storage": False}
+    site.deploy(both)
+    site.by_hand("create", queue(group, "v1", b="precious"))
+    change = only(site.propose(narrow))
+    assert change.held and "drops spec.b" in change.effect

@@ -4,8 +4,9 @@ import json
 
 from tests.admission import webhook
 from tests.harness import eventually, only, said
-from tests.manifests import deployment, meta, service
+from tests.manifests import deployment, hpa, job, meta, pod, service
 
+LINUX = {"kubernetes.io/os": "linux"}
 HASH = {"rollouts-pod-template-hash": "blue"}
 
 
@@ -119,3 +120,48 @@ def test_what_a_webhook_changes_only_at_creation_is_no_change_for_as_long_as_it_
         assert site.image() == "mirror/web:1"
     change = eventually(lambda: site.plan().changes)[0]
     assert [found.new for found in change.diff] == ["web:1"]
+
+
+def test_what_a_webhook_changed_in_a_job_or_a_pod_does_not_recreate_it(site):
+    def mutated(request):
+        spec = "/spec" if request["kind"]["kind"] == "Pod" else "/spec/template/spec"
+        image = {"op": "replace", "path": f"{spec}/containers/0/image", "value": "mirror/web:1"}
+        return [image, {"op": "add", "path": f"{spec}/nodeSelector", "value": LINUX | {"kubernetes.io/hostname": "n1"}}]
+
+    manifests = [job(), pod(nodeSelector=LINUX)]
+    with webhook(site, mutated, "jobs", "pods", operations=["CREATE"], kind="Mutating") as configuration:
+        site.by_hand("apply", configuration)
+        eventually(lambda: "mirror/" in site.by_hand("create --dry-run=server -o json", job()))
+        site.deploy(*manifests)
+        site.assert_settled()
+        outcome = site.deploy(*(one | {"metadata": meta(one["metadata"]["name"], {"a": "b"})} for one in manifests))
+        assert [(change.action, change.pods_replaced) for change in outcome.changes] == [("update", 0)] * 2
+
+
+def test_gits_own_change_of_a_selector_is_no_canary(site):
+    for colour in ("blue", "green"):
+        site.by_hand(
+            "create --field-manager some-controller", deployment(colour, replicas=0, select={"app": colour} | HASH)
+        )
+    site.deploy(service(select={"app": "blue"}))
+    as_controller(site, "svc/web", {"spec": {"selector": HASH}})
+    site.deploy(service(select={"app": "green"}))
+    assert selector(site) == {"app": "green"} | HASH
+
+
+def test_a_workload_that_a_canary_controller_left_at_0_starts_again_beside_its_autoscaler(site):
+    site.deploy(deployment(replicas=None), service(), hpa(least=2))
+    take_over(site)
+    site.assert_settled()
+    site.kubectl("delete", "deploy/web-primary")
+    assert site.sync().result == "synced"
+    assert (selector(site), site.ready("app=web")) == ({"app": "web"}, 2)
+    site.assert_settled()
+
+
+def test_what_git_drops_from_a_shared_list_goes_when_the_earlier_commit_cannot_be_read(site, monkeypatch):
+    monkeypatch.setattr("reconciler.api.targets._applied", lambda *_: list)
+    site.deploy(account("one", "two"))
+    as_controller(site, "sa/web", [{"op": "add", "path": "/imagePullSecrets/-", "value": {"name": "theirs"}}])
+    site.deploy(account("two"))
+    assert pull_secrets(site) == ["two", "theirs"]
