@@ -42,7 +42,7 @@ def matches(items: list[Any], stored: list[Any]) -> list[int | None]:
 
 
 def of_gits(field: Field, wanted: Any, stored: Any) -> str:
-    """Return the marks of git's parts of an atomic field as they are stored, and one each for the field and the whole."""
+    """Return the marks of an atomic field, of git's parts of it as they are stored, and of those together."""
     parts = sorted(of((field, part)) for part in _parts(wanted, stored, ()))
     return "".join((of(field), *parts, of((field, parts))))
 
