@@ -100,10 +100,13 @@ def repeated(body: Json, single: Json, ours: set[Field]) -> dict[Field, list[Jso
 
 
 def restore_repeats(merged: Json, body: Json, lists: Mapping[Field, list[Json]]) -> None:
-    """Put the body's own lists back in what the server has merged, before the items that others have added."""
+    """Put the body's own lists back in what the server has merged, among the items that others have added."""
     for field, keys in lists.items():
-        others = [item for item in fields.value_at(merged, field) if not any(fields.has_key(item, key) for key in keys)]
-        fields.set_at(merged, field, [*copy.deepcopy(fields.value_at(body, field)), *others])
+        stored = fields.value_at(merged, field)
+        ours = [index for index, item in enumerate(stored) if any(fields.has_key(item, key) for key in keys)]
+        first = min(ours, default=0)
+        trailing = [item for index, item in enumerate(stored) if index >= first and index not in ours]
+        fields.set_at(merged, field, [*stored[:first], *copy.deepcopy(fields.value_at(body, field)), *trailing])
 
 
 def without_stored_lists(body: Json, single: Json, live: Json, ours: set[Field]) -> Json | None:

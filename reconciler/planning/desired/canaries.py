@@ -1,6 +1,6 @@
 """Services that a canary controller has pointed at its own copy of a workload, and the workloads that it copied."""
 
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
 
@@ -27,8 +27,8 @@ class Diversions(msgspec.Struct, frozen=True):
     """For each Service, the fields that are the controller's."""
     scalers: Mapping[Workload, Autoscaler] = {}
     kept: Sequence[Problem] = ()
-    abandoned: Set[Key] = frozenset()
-    """The workloads that are still at 0, though their copies go or are gone."""
+    abandoned: Mapping[Key, int] = {}
+    """The workloads that are still at 0 though their copies go or are gone, each with its copy's count."""
 
 
 def lists(desired: Mapping[Key, Desired], live: Mapping[Key, Live]) -> set[tuple[tuple[str, str], str]]:
@@ -48,13 +48,14 @@ def find(
     ignored, kept = {}, []
     taken: dict[Workload, Autoscaler] = {}
     gone = {live.uid for live in leaving}
-    released = {target for one in leaving if (target := autoscalers.copied_by(one.key, one.body))}
+    released = {target: 0 for one in leaving if (target := autoscalers.copied_by(one.key, one.body))}
     for service, manager in _rewritten(desired, found.live):
         wanted = desired[service.key]
         if _is_changed_by_git(service, inventory.get(service.key)):
             continue
         originals = list(_selected_by(wanted, desired, rulebook))
-        copies = list(_copies(service, found.neighbours or (), gone, rulebook))
+        every = list(_copies(service, found.neighbours or (), rulebook))
+        copies = [one for one in every if not one.deleting and one.controller not in gone]
         vouched = any(_scales(manager, key, found, scalers) for key in originals)
         if found.neighbours is None:
             is_diverted = vouched
@@ -65,10 +66,13 @@ def find(
             taken |= {workload_of(key): Autoscaler(None, f"scaled by {manager}") for key in originals}
             kept.append(problem(wanted, "selector kept, because a controller has pointed it at its own copy"))
         else:
-            released.update(workload_of(key) for key in originals if _scales(manager, key, found, {}))
-    released -= {*taken, *(workload for workload, scaler in scalers.items() if scaler.for_canary)}
-    idle = (key for key in desired if workload_of(key) in released and key in found.live) if released else ()
-    return Diversions(ignored, taken, kept, {key for key in idle if paths.get(found.live[key].body, _COUNT) == 0})
+            count = max((paths.get(one.body, _COUNT, 0) for one in every), default=0)
+            released |= {workload_of(key): count for key in originals if _scales(manager, key, found, {})}
+    for workload in (*taken, *(workload for workload, scaler in scalers.items() if scaler.for_canary)):
+        released.pop(workload, None)
+    freed = (key for key in desired if workload_of(key) in released and key in found.live) if released else ()
+    idle = {key: released[workload_of(key)] for key in freed if paths.get(found.live[key].body, _COUNT) == 0}
+    return Diversions(ignored, taken, kept, idle)
 
 
 def _is_changed_by_git(service: Live, entry: Entry | None) -> bool:
@@ -113,11 +117,10 @@ def _selected_by(service: Desired, desired: Mapping[Key, Desired], rulebook: Rul
                 yield key
 
 
-def _copies(service: Live, neighbours: Sequence[Live], gone: Set[str], rulebook: Rulebook) -> Iterator[Live]:
-    """Yield the workloads behind the Service that are no app's, and that stay."""
+def _copies(service: Live, neighbours: Sequence[Live], rulebook: Rulebook) -> Iterator[Live]:
+    """Yield the workloads behind the Service that are no app's."""
     for one in neighbours:
-        stays = not one.deleting and one.controller not in gone
-        if one.key.namespace == service.key.namespace and stays and not ownership.applied_by(one, one.app):
+        if one.key.namespace == service.key.namespace and not ownership.applied_by(one, one.app):
             labels = workloads.pod_labels(rulebook.rules_of(one.key.group_kind), one.body)
             if selectors.matches(_selector(service.body), labels):
                 yield one

@@ -38,7 +38,7 @@ def unproved(
     for key, wanted in desired.items():
         rules, live = rules_of[wanted.resource], found.live.get(key)
         scaler = autoscalers.scaler_of(wanted, live, scalers) if rules.replicas else None
-        revived = _revived(rules, wanted, scaler) if key in diverted.abandoned else None
+        revived = _revived(rules, wanted, scaler, diverted.abandoned[key]) if key in diverted.abandoned else None
         if revived is not None:
             scaler = None
         if live and scaler and (note := autoscalers.count_note(rules, wanted, live, scaler)):
@@ -62,12 +62,12 @@ def unproved(
     return intents, notes
 
 
-def _revived(rules: KindRules, wanted: Desired, scaler: Autoscaler | None) -> int:
-    """Return the count that the workload would be created with."""
+def _revived(rules: KindRules, wanted: Desired, scaler: Autoscaler | None, of_copy: int) -> int:
+    """Return git's count. An autoscaled workload starts with no fewer pods than its copy has."""
     count = workloads.count_of(rules, wanted.manifest.body())
-    if count is not None:
-        return count
-    return scaler.minimum if scaler and not scaler.leaving else 1
+    if scaler and not scaler.leaving:
+        return max(of_copy, count or 0, scaler.minimum)
+    return 1 if count is None else count
 
 
 def _kept(intent: Intent, live: Live, is_proved: bool) -> Iterator[str]:

@@ -98,6 +98,9 @@ def test_a_workload_with_repeats_is_adopted_and_repaired(site):
     site.kubectl("set", "image", "deploy/web", "main=web:2")
     assert only(site.sync()).drift
     assert pod_spec(site) == before
+    first = {"op": "add", "path": "/spec/template/spec/containers/0/env/0", "value": {"name": "THEIRS"}}
+    site.kubectl("patch", "deploy/web", "--type=json", "--field-manager=injector", "-p", json.dumps([first]))
+    site.assert_settled()
 
 
 def test_a_null_that_a_custom_resource_cannot_hold_is_left_out_and_the_others_stay(site):

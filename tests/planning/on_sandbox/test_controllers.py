@@ -113,6 +113,8 @@ def test_what_a_webhook_changes_only_at_creation_is_no_change_for_as_long_as_it_
         eventually(lambda: "mirror/" in site.by_hand("create --dry-run=server -o json", deployment(replicas=0)))
         site.deploy(deployment(replicas=0))
         site.assert_settled()
+        site.kubectl("rollout", "restart", "deploy/web")
+        site.assert_settled()
         configuration["webhooks"][0]["timeoutSeconds"] = 20
         site.by_hand("apply", configuration)
         site.assert_settled()
