@@ -11,7 +11,7 @@ from reconciler.deploy.handover import begin
 from reconciler.deploy.hooks import Hooks
 from reconciler.deploy.proposal import watched_keys
 from reconciler.deploy.prune import prune
-from reconciler.deploy.session import Due, Failed, Session, Stale
+from reconciler.deploy.session import Due, Failed, Lingering, Session, Stale
 from reconciler.deploy.stages import apply_plan
 from reconciler.kube.kinds import CLAIM
 from reconciler.model import transitions
@@ -27,6 +27,7 @@ from reconciler.planning.rulebook import Rulebook
 log = logging.getLogger(__name__)
 
 _PLANS = 12
+_LINGERS = "Its delete is made and cannot be undone. Once its finalizers let it go, a sync finishes this deploy."
 
 
 class Attempt:
@@ -44,6 +45,7 @@ class Attempt:
         self._patience = turns.Patience(session.reader, target, session.timeout, session.check)
         session.written.clear()
         session.cleared.clear()
+        session.taken_down.clear()
 
     def apply(self, earlier: Collection[Key], *, wait: bool) -> None:
         """Make the plan's writes. `earlier` are objects of earlier deploys that must be healthy too."""
@@ -71,7 +73,14 @@ class Attempt:
         raise ClusterError("Objects keep changing while they are applied. Find out what else writes to them.")
 
     def _will_write(self, record: Record) -> Record:
-        return transitions.open_round(transitions.will_write(record, watched_keys(self._plan)), self._plan.round)
+        plan = self._plan
+        created = (step.key for step in plan.steps if step.intent.live is None and not step.intent.hand_over)
+        record = transitions.will_create(record, created, (step.key for step in plan.steps if step.intent.adopting))
+        return transitions.open_round(transitions.will_write(record, watched_keys(plan)), plan.round)
+
+    @property
+    def last_plan(self) -> Plan:
+        return self._plan
 
     @property
     def verified_keys(self) -> set[Key]:
@@ -138,10 +147,12 @@ class Attempt:
         cures = {gone.key: Cure((gone.cure,)) for gone in before.removals if gone.cure and gone.cure in made}
         return self._patience.until_accepted(self._plan_again, cures)
 
+    @property
+    def _made(self) -> set[Key]:
+        return {*self._session.written, *self._session.cleared, *self._session.taken_down}
+
     def outcome(self) -> Outcome:
-        applied = bool(self._deleted or self._session.cleared) or any(
-            key in self._changes for key in self._session.written
-        )
+        applied = bool(self._deleted or self._session.cleared) or not self._made.isdisjoint(self._changes)
         planned, changes = self._first.outcome, tuple(self._changes.values())
         warnings = tuple(dict.fromkeys((*planned.warnings, *map(self._placed, self._session.warnings))))
         return replace(
@@ -155,9 +166,18 @@ class Attempt:
     def failed(self, problems: Iterable[Problem]) -> Outcome:
         """Return the outcome of a deploy that failed. It lists only the changes that were made or held."""
         outcome = self.outcome()
-        made = {*self._session.written, *self._session.cleared}
+        made = self._made
         changes = tuple(change for change in outcome.changes if change.key in made or change.held)
         return replace(outcome, result="failed", changes=changes, errors=tuple(map(self._placed, problems)))
+
+    def cut_short(self, failure: Lingering) -> Outcome | None:
+        """Return the outcome of a deploy that has to wait for its own delete, or None if the object is a hook's."""
+        keys = {problem.key for problem in failure.problems if problem.key}
+        if not keys <= self._changes.keys() - self.hook_keys:
+            return None
+        self._session.taken_down |= keys
+        problems = (replace(one, message=f"{one.message}. {_LINGERS}") for one in failure.problems)
+        return replace(self.failed(problems), unfinished=True)
 
     def _placed(self, problem: Problem) -> Problem:
         wanted = self._first.desired.get(problem.key) if problem.key else None

@@ -1,6 +1,7 @@
 """What follows a deploy that failed: back to the last good revision, if there is one and the app allows it."""
 
 import logging
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -9,15 +10,17 @@ from reconciler.deploy.attempt import Attempt
 from reconciler.deploy.order import Order
 from reconciler.deploy.proposal import proposal_of
 from reconciler.deploy.session import Failed, Session
+from reconciler.kube.kinds import SERVICE
 from reconciler.model import transitions
 from reconciler.model.clock import timestamp
 from reconciler.model.errors import ReconcilerError, SourceError
 from reconciler.model.objects import Key
-from reconciler.model.outcome import Outcome, Problem
+from reconciler.model.outcome import Change, Outcome, Problem
 from reconciler.model.plan import Plan, Step
 from reconciler.model.record import Record, State
 from reconciler.observe import pipeline
 from reconciler.observe.target import Target
+from reconciler.planning.impact.holders import node_ports
 
 log = logging.getLogger(__name__)
 
@@ -65,18 +68,46 @@ def after_failure(order: Order, session: Session, attempt: Attempt, failure: Fai
         journal.save(lambda record: transitions.begin_revert(condemned(record), proposal))
         revert = Attempt(session, earlier, plan)
         revert.apply((), wait=True)
+        reverted, last = revert.outcome(), revert.last_plan
+        notes = (*outcome.warnings, *reverted.warnings, *last.outcome.warnings, *_moved_ports(failed_plan, session))
+        outcome = replace(outcome, reverted=_made(reverted, last), warnings=tuple(dict.fromkeys(notes)))
+        if unrestored := _unrestored(last, unhealthy):
+            raise Failed(*unrestored)
     except ReconcilerError as error:
         cause = f"the revert to {good[:12]} did not finish: {error}"
         with suppress(ReconcilerError):
             journal.save(lambda record: transitions.fail(condemned(record), f"{failure}; {cause}", timestamp()))
         return replace(outcome, errors=(*outcome.errors, Problem(cause)))
     journal.save(lambda record: transitions.finish_revert(record, str(failure), timestamp()))
-    reverted = revert.outcome()
-    warnings = (*outcome.warnings, *(note for note in reverted.warnings if note not in outcome.warnings))
     cause = f"left as the failed commit made it: this app did not list it at {good[:12]}"
     unlisted = (key for key in unhealthy if key in existing and key not in plan.desired and key not in session.cleared)
-    warnings += tuple(Problem(cause, key) for key in unlisted)
-    return replace(outcome, result="rolled-back", reverted_to=good, reverted=reverted.changes, warnings=warnings)
+    warnings = (*outcome.warnings, *(Problem(cause, key) for key in unlisted))
+    return replace(outcome, result="rolled-back", reverted_to=good, warnings=warnings)
+
+
+def _made(reverted: Outcome, last: Plan) -> tuple[Change, ...]:
+    left = {problem.key for problem in last.left}
+    return tuple(change for change in reverted.changes if change.key not in left)
+
+
+def _unrestored(plan: Plan, unhealthy: Collection[Key]) -> list[Problem]:
+    """Return why the good revision does not serve: an object is missing, lacks its address, or has to stay broken."""
+
+    def is_vital(key: Key) -> bool:
+        refusal = plan.refusals.get(key)
+        # What is not in the good revision is left only because it could not make way.
+        is_absent_or_in_the_way = key not in plan.live or key not in plan.desired
+        return is_absent_or_in_the_way or (refusal is not None and (refusal.clashes or key in unhealthy))
+
+    return [one for one in plan.left if one.key and is_vital(one.key)]
+
+
+def _moved_ports(failed: Plan, session: Session) -> Iterator[Problem]:
+    """Yield a warning for each Service that is back without a node port that the server had chosen for it."""
+    for key, now in session.written.items():
+        before = failed.live.get(key) if key.group_kind == SERVICE else None
+        if before and not node_ports(before.body) <= node_ports(now.body):
+            yield Problem("it is back with another node port, since its manifest names none. Tell its clients.", key)
 
 
 def _let_out(plan: Plan, failure: Failed) -> set[Key]:

@@ -52,6 +52,10 @@ class Failed(ReconcilerError):
         return all(refusal and circumstantial(refusal, written) for refusal in found)
 
 
+class Lingering(Failed):
+    """An object was deleted and is still there. Nothing brings it back, and its replacement has to wait."""
+
+
 class Interrupted(ReconcilerError):
     """Someone asked us to stop waiting."""
 
@@ -83,6 +87,8 @@ class Session:
     written: dict[Key, Live] = field(default_factory=dict)
     cleared: set[Key] = field(default_factory=set)
     """Deleted to make way for a write."""
+    taken_down: set[Key] = field(default_factory=set)
+    """Deleted to be created again."""
     warnings: list[Problem] = field(default_factory=list)
     """What its waits found that does not fail it."""
     abandoned: threading.Event = field(default_factory=threading.Event)

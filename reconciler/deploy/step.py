@@ -9,14 +9,14 @@ from reconciler.cluster.transport import ApiError
 from reconciler.deploy import apply, borrowers, wait
 from reconciler.deploy.handover import begin, evict
 from reconciler.deploy.prune import prune
-from reconciler.deploy.session import Due, Failed, Session
+from reconciler.deploy.session import Due, Failed, Lingering, Session
 from reconciler.kube import redaction, refusals, selectors
 from reconciler.kube.kinds import CLAIM, JOB, STATEFUL_SET
 from reconciler.model import paths
 from reconciler.model.errors import ClusterError
 from reconciler.model.names import HAND_OVER_MANAGER
 from reconciler.model.objects import Key, Live
-from reconciler.model.plan import Step
+from reconciler.model.plan import Removal, Step
 from reconciler.model.record import Entry
 from reconciler.planning.desired import proof
 from reconciler.planning.desired.request import carry_over, request
@@ -58,11 +58,17 @@ def make_way(session: Session, step: Step, steps: Mapping[Key, Step]) -> None:
         _await_new_pods(session, step, steps)
     deferred, failed = prune(session, due)
     stayed = {one.key for one in (*deferred, *failed)}
-    session.cleared.update(gone.key for gone in due if gone.key not in stayed)
+    going = {gone.key for gone in due if gone.key in stayed and _is_going(session, gone)}
+    session.cleared.update(gone.key for gone in due if gone.key not in stayed - going)
     if stayed:
-        raise Failed(*deferred, *failed)
+        raise (Lingering if going == stayed else Failed)(*deferred, *failed)
     for gone in due:
         wait.until_gone(session, gone.resource, gone.live)
+
+
+def _is_going(session: Session, gone: Removal) -> bool:
+    now = session.client.read(gone.resource, gone.key)
+    return now is None or now.deleting
 
 
 def explained(error: ApiError, step: Step) -> Exception:
@@ -121,6 +127,7 @@ def _delete(session: Session, step: Step, planned: Live) -> Live:
     session.journal.save()
     # Two runs of one Job must not overlap.
     session.client.delete(resource, live, propagation="Foreground" if step.key.group_kind == JOB else "Background")
+    session.taken_down.add(step.key)
     if step.key.group_kind == CLAIM:
         for pod in step.pods:
             session.client.delete(PODS, pod)

@@ -18,7 +18,7 @@ from reconciler.deploy.order import Order
 from reconciler.deploy.proposal import proposal_of
 from reconciler.deploy.prune import still_needed
 from reconciler.deploy.revert import after_failure
-from reconciler.deploy.session import Failed, Session, Superseded
+from reconciler.deploy.session import Failed, Lingering, Session, Superseded
 from reconciler.deploy.turns import Patience
 from reconciler.model import transitions
 from reconciler.model.clock import timestamp
@@ -147,6 +147,9 @@ def _write(order: Order, planned: _Planned, lease: Lease) -> Outcome:
         attempt.apply({*earlier, *proposal.watched}, wait=order.wait and operation.judges_health)
         deferred = attempt.prune(wait=order.wait) if operation.prunes else []
     except Failed as failure:
+        if isinstance(failure, Lingering) and (unfinished := attempt.cut_short(failure)):
+            _interrupt(journal, "interrupted", "; ".join(map(str, unfinished.errors)))
+            return unfinished
         if session.cleared or not failure.is_circumstantial(session.written):
             return after_failure(order, session, attempt, failure, plan)
         _interrupt(journal, "interrupted", str(failure))

@@ -12,7 +12,7 @@ from reconciler.cluster.resources import PODS
 from reconciler.cluster.transport import ApiError
 from reconciler.cluster.watch import WatchCache
 from reconciler.deploy import trial
-from reconciler.deploy.session import Failed, Session
+from reconciler.deploy.session import Failed, Lingering, Session
 from reconciler.kube.health import patience
 from reconciler.kube.health.trouble import is_broken, pod_trouble
 from reconciler.kube.pods import is_ready
@@ -157,7 +157,10 @@ def until(session: Session, resource: Resource, live: Live, done: Callable[[Live
 
 
 def until_gone(session: Session, resource: Resource, live: Live) -> Live:
-    last = until(session, resource, live, lambda now: now is None, "to be deleted")
+    try:
+        last = until(session, resource, live, lambda now: now is None, "to be deleted")
+    except Failed as failure:
+        raise Lingering(*failure.problems) from None
     session.reader.wrote(resource, last, gone=True)
     return last
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from reconciler.kube.kinds import definition_key
+from reconciler.kube.pod_refusals import shortfalls
 from reconciler.model.objects import Key, Resource
 from reconciler.model.refusal import Cause, Refusal
 
@@ -54,7 +55,7 @@ _BACKEND_KINDS = ("Service", "Deployment", "StatefulSet", "DaemonSet")
 
 
 def classify(text: str) -> Refusal:
-    """Return what the server's message means. Of the message, the result holds only the refuser's name."""
+    """Return what the server's message means. Of the message, the result holds only names and a quota's amounts."""
     cause = _cause_of(text)
     backend = re.search(_BACKEND, text) if cause == "webhook-down" else None
     policy = re.search(_POLICY, text)
@@ -67,6 +68,7 @@ def classify(text: str) -> Refusal:
         refuser=refuser[1] if refuser else "",
         binding=policy[2] if policy else "",
         clashes=bool(re.search(_CLASH, text)),
+        lacking=tuple((one.resource, one.requested - one.left) for one in shortfalls(text)),
     )
 
 

@@ -9,7 +9,7 @@ from reconciler.model.approval import Approval, Hold
 from reconciler.model.hook import Hook
 from reconciler.model.hook_progress import Round, RunState
 from reconciler.model.objects import Json, Key, Live, Manifest, Resource
-from reconciler.model.outcome import Change, Outcome
+from reconciler.model.outcome import Change, Outcome, Problem
 from reconciler.model.paths import Path
 from reconciler.model.policy import KindRules
 from reconciler.model.record import Entry, HandOver
@@ -257,3 +257,5 @@ class Plan(msgspec.Struct, frozen=True):
     """What the record must hold before the first turn."""
     change_hooks: Mapping[Key, str] = {}
     """Argo CD's hooks and ours, due or not, with their manifests' digests."""
+    left: tuple[Problem, ...] = ()
+    """The objects that going back skips because they are held or invalid, or need one that is, each with why."""

@@ -155,6 +155,8 @@ class Record(msgspec.Struct, frozen=True):
     release: Release | None = None
     """For a chart, the latest install or upgrade that was begun."""
     hooks: HookProgress = HookProgress()
+    created: tuple[Key, ...] = ()
+    """Created since the app was last at a good revision. A revert may delete these, and nothing else."""
 
     @property
     def unverified(self) -> tuple[Key, ...]:

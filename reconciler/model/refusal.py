@@ -1,5 +1,6 @@
 """The API server's refusal of a request, as `kube.refusals` classifies it."""
 
+from decimal import Decimal
 from typing import Literal
 
 import msgspec
@@ -41,3 +42,7 @@ class Refusal(msgspec.Struct, frozen=True):
     """That of the policy's binding."""
     clashes: bool = False
     """It speaks of something that another object has."""
+    lacking: tuple[tuple[str, Decimal], ...] = ()
+    """By how much it exceeds a quota, for each resource."""
+    taken_ports: tuple[str, ...] = ()
+    """For a Service that asks for several node ports, all those that are taken."""

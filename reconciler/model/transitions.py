@@ -17,6 +17,8 @@ _T = TypeVar("_T")
 _HISTORY = 30
 _RECENT_REPAIRS = 6
 _MESSAGE = 1000
+_CREATED = 2000
+"""How many created objects are remembered, so that the record always fits in one object."""
 _JOB = ("batch", "Job")
 
 
@@ -103,6 +105,12 @@ def begin(
 
 def will_write(record: Record, keys: Iterable[Key]) -> Record:
     return replace(record, unsettled=_joined(record.unsettled, keys))
+
+
+def will_create(record: Record, created: Iterable[Key], adopted: Iterable[Key]) -> Record:
+    """Note what a revert may delete. An object that was to be created is adopted if someone else is quicker."""
+    keys = _without(_joined(record.created, created), adopted)
+    return replace(record, created=keys[-_CREATED:] if record.last_good else ())
 
 
 def open_round(record: Record, round_: Round | None) -> Record:
@@ -193,7 +201,7 @@ def begin_revert(record: Record, proposal: Proposal) -> Record:
 
 
 def finish_revert(record: Record, cause: str, now: str) -> Record:
-    record = replace(record, failed=_without(record.failed, record.unsettled), unsettled=())
+    record = replace(record, failed=_without(record.failed, record.unsettled), unsettled=(), created=())
     return _close(record, "rolled-back", cause, now)
 
 
@@ -226,7 +234,7 @@ def _seen_healthy(record: Record, operation: Operation, proposal: Proposal) -> R
 
 def _as_last_good(record: Record) -> Record:
     history = (replace(one, unverified=False) if one.revision == record.applied else one for one in record.history)
-    return replace(record, last_good=record.applied, history=tuple(history))
+    return replace(record, last_good=record.applied, history=tuple(history), created=())
 
 
 def _not_waited_for(record: Record) -> Record:

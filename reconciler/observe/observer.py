@@ -83,19 +83,30 @@ class Observer:
             try:
                 if intent.key.namespace in absent:
                     return predict.predict_elsewhere(client, intent, stand_in)
-                return self._past_taken_ports(predict.predict(client, intent))
+                return self._past_taken_ports(predict.predict(client, intent), found)
             except ApiError as error:
                 return Prediction(intent, "refused", request(intent, None), refusal=_of_dry_runs(error))
 
         return concurrently(ask, intents)
 
-    def _past_taken_ports(self, prediction: Prediction) -> Prediction:
-        """Return a Service's other refusal, if it has one. The server stops at a node port that is taken."""
+    def _past_taken_ports(self, prediction: Prediction, found: Found) -> Prediction:
+        """Return all that stands in a Service's way. The server stops at the first node port that is taken."""
         intent, refusal = prediction.intent, prediction.refusal
         if intent.key.group_kind != SERVICE or not (refusal and refusal.clashes) or refusal.denied:
             return prediction
-        other = predict.predict(self._reader.client, holders.without_node_ports(intent))
-        return replace(prediction, refusal=other.refusal) if other.action == "refused" else prediction
+
+        def refusal_with(port: str) -> Refusal | None:
+            other = predict.predict(self._reader.client, holders.without_node_ports(intent, keeping=port))
+            return other.refusal if other.action == "refused" else None
+
+        ports = holders.node_ports(intent.desired.manifest.body())
+        alone = {port: refusal_with(port) for port in sorted(ports)} if len(ports) > 1 else {}
+        taken = {port: one for port, one in alone.items() if one and one.clashes}
+        services = (live for key, live in found.live.items() if key.group_kind == SERVICE)
+        ours = {port for live in services for port in holders.node_ports(live.body)}
+        # No commit to this app can free another's port, so that is the one to name.
+        foreign = next((one for port, one in taken.items() if port not in ours), refusal)
+        return replace(prediction, refusal=replace(refusal_with("") or foreign, taken_ports=tuple(taken)))
 
     def _unserved(self, intent: Intent) -> Prediction:
         prediction = predict.without_definition(intent)

@@ -6,7 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from reconciler.cluster.reader import Reader
-from reconciler.kube.kinds import AUTOSCALER_KINDS, NAMESPACE
+from reconciler.kube.kinds import NAMESPACE
 from reconciler.model.hook_progress import Round
 from reconciler.model.objects import Key
 from reconciler.model.outcome import Outcome
@@ -129,10 +129,8 @@ def _resolve(observer: Observer, target: Target, state: State, round_: Round) ->
     wanted = wanted_by(app, rendered, resolved, state, observer.catalog, prunes=prunes)
     if not target.makes_way:
         return wanted
-    # A revert leaves every count to its autoscaler.
-    return replace(
-        wanted, dropped={k: one for k, one in wanted.dropped.items() if k.group_kind not in AUTOSCALER_KINDS}
-    )
+    deletable = modes.deletable_by_revert(state.record)
+    return replace(wanted, dropped={key: one for key, one in wanted.dropped.items() if key in deletable})
 
 
 def _select(target: Target, state: State, wanted: Wanted, found: Found, rulebook: Rulebook, round_: Round) -> Shortlist:

@@ -10,7 +10,7 @@ from reconciler.model.outcome import Problem
 from reconciler.model.plan import Removal
 from reconciler.model.record import State
 from reconciler.model.text import plural
-from reconciler.planning import classify, ordering
+from reconciler.planning import classify, making_way, ordering
 from reconciler.planning.classify import Judged
 from reconciler.planning.gate.approvals import Granted
 from reconciler.planning.impact import moves
@@ -38,6 +38,8 @@ def judge(
     state: State,
     granted: Granted,
     early: Mapping[Key, Key],
+    *,
+    swaps_back: bool,
 ) -> Deletions:
     """Judge the deletes. `early` are those that make way for a write, each with that write."""
     mass, ordered = _mass_deleted(changes, state), ordering.removals_in_order(changes.removals)
@@ -46,7 +48,8 @@ def judge(
         extent = _extent(len(mass), changes, state) if removal.key in mass else NOTHING
         first = noting(f"deleted first, to make way for {early[removal.key]}") if removal.key in early else NOTHING
         impact = merged(first, assessor.of_removal(removal, going), _refusal(removal), extent)
-        return classify.of_removal(removal, impact, changes.rulebook.policy, granted)
+        verdict = classify.of_removal(removal, impact, changes.rulebook.policy, granted)
+        return making_way.swapped_back(verdict) if swaps_back else verdict
 
     found = {one.key: judged(one, frozenset()) for one in ordered if not ordering.is_container(one)}
     waiting = _waiting(found, changes, surroundings)

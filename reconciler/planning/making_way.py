@@ -12,11 +12,16 @@ from reconciler.model.objects import Key
 from reconciler.model.paths import get
 from reconciler.model.plan import Cure, Removal
 from reconciler.model.text import plural
-from reconciler.planning.impact import crowding, holders, succession
+from reconciler.planning.classify import Judged
+from reconciler.planning.impact import crowding, holders, quota_room, succession
 from reconciler.planning.impact.assess import Assessment
 from reconciler.planning.impact.changes import Changes, Write
 from reconciler.planning.impact.impact import NOTHING, Impact, merged, noting, risking
+from reconciler.planning.impact.startup.missing import CANNOT_START
 from reconciler.planning.impact.surroundings import Surroundings
+
+_REVERSIBLE = frozenset(["outage", "custom-delete", "mass-deletion"])
+"""The risks that a revert takes to swap back. What it deletes is no older than the deploy that failed."""
 
 
 class Way(msgspec.Struct, frozen=True):
@@ -30,15 +35,17 @@ class Way(msgspec.Struct, frozen=True):
 
 def find(changes: Changes, cures: Mapping[Key, Cure], surroundings: Surroundings) -> dict[Key, Way]:
     crowded = crowding.find(changes, surroundings)
+    quotas = quota_room.find(changes, crowded, surroundings)
     found = {}
     for key, write in changes.writes.items():
         cure, refusal = cures.get(key, Cure()), write.prediction.refusal
-        what = crowding.ROOM if refusal and refusal.cause == "quota-exceeded" else "host or name"
+        what = quota_room.ROOM if refusal and refusal.cause == "quota-exceeded" else "host or name"
         # A dry run does not notice every address that is taken.
         addresses = holders.of_addresses(write, changes.removals, changes.writes)
-        held = dict.fromkeys(cure.holders, what) | addresses | crowded.get(key, {})
-        if held or cure.dropped_rules:
-            first = {*held, *cure.dropped_rules}
+        room = quotas.get(key, quota_room.Room())
+        held = dict.fromkeys(cure.holders, what) | dict.fromkeys(room.holders, quota_room.ROOM)
+        held |= addresses | crowded.get(key, {})
+        if first := {*held, *cure.dropped_rules, *room.quotas}:
             found[key] = Way(held, [gone for gone in changes.removals if gone.key in first])
     return found
 
@@ -56,6 +63,15 @@ def assessed(found: Assessment, way: Way, changes: Changes, surroundings: Surrou
     follows = found.follows or (_new_workloads(found.write, changes) if way.holders else ())
     impact = merged(_without_overlap(found.impact, way), gap, Impact(errors=errors) if errors else NOTHING)
     return replace(found, impact=impact, follows=follows)
+
+
+def swapped_back(judged: Judged) -> Judged:
+    """Return one half of a revert's swap without its hold, unless that guards data. A denial stands."""
+    change, impact = judged.change, judged.impact
+    if not change.held or impact.errors or not impact.risks <= _REVERSIBLE:
+        return judged
+    reasons = (*change.reasons[:-1], f"rule {change.rule} does not hold a revert that swaps back")
+    return replace(judged, change=replace(change, held=False, rule="", reasons=reasons), hold=None)
 
 
 def _in_use(gone: Removal, surroundings: Surroundings) -> str | None:
@@ -79,9 +95,11 @@ def _new_workloads(service: Write, changes: Changes) -> list[Key]:
 def _without_overlap(impact: Impact, way: Way) -> Impact:
     """Take out what other judges say on the footing that the old object is still there."""
     untrue = {succession.succeeds(gone.key) for gone in way.clears}
-    has_room = crowding.ROOM in way.holders.values()
-    return replace(
-        impact,
-        reasons=tuple(reason for reason in impact.reasons if reason not in untrue),
-        warnings=tuple(one for one in impact.warnings if not (has_room and "exceeded quota" in one)),
-    )
+    impact = replace(impact, reasons=tuple(reason for reason in impact.reasons if reason not in untrue))
+    lifted = [f"exceeded quota: {gone.key.name}," for gone in way.clears if gone.key.group_kind == quota_room.QUOTA]
+    lifted += ["exceeded quota"] if quota_room.ROOM in way.holders.values() else []
+    warnings = tuple(one for one in impact.warnings if not any(words in one for words in lifted))
+    if warnings == impact.warnings or any(CANNOT_START in one for one in warnings):
+        return replace(impact, warnings=warnings)
+    reasons = tuple(reason for reason in impact.reasons if not reason.startswith(CANNOT_START))
+    return replace(impact, warnings=warnings, reasons=reasons, risks=impact.risks - {"cannot-start"})

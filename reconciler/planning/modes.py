@@ -4,16 +4,18 @@ from msgspec.structs import replace
 
 from reconciler.kube import claims, workloads
 from reconciler.kube.kinds import AUTOSCALER_KINDS, CLAIM, DEFINITION
+from reconciler.model.objects import Key
 from reconciler.model.operation import REVERT, Operation
 from reconciler.model.outcome import Outcome, Problem
 from reconciler.model.paths import get
-from reconciler.model.plan import Plan, Step
+from reconciler.model.plan import Cure, Plan, Step
 from reconciler.model.policy import Ignore, Policy
 from reconciler.model.record import Record
 from reconciler.model.units import quantity
 from reconciler.planning.classify import result_of
 
 _ADDRESS_FIELDS = ("ports", "hostNetwork", "clusterIP", "loadBalancerIP")
+_PLACEMENT_FIELDS = ("nodeSelector", "nodeName", "affinity", "tolerations", "volumes")
 
 
 def keeping_claims(plan: Plan, operation: Operation, policy: Policy) -> Policy | None:
@@ -42,8 +44,16 @@ def may_need_way(plan: Plan, operation: Operation) -> bool:
 
 
 def _may_take_something(step: Step) -> bool:
-    edited = (found.path for found in step.change.diff) if step.change else ()
-    return step.intent.live is None or any(word in path for path in edited for word in _ADDRESS_FIELDS)
+    if step.intent.live is None:
+        return True
+    edited = [found.path for found in step.change.diff] if step.change else []
+    words = (*_ADDRESS_FIELDS, *_PLACEMENT_FIELDS)
+    return step.intent.rules.replicas in edited or any(word in path for path in edited for word in words)
+
+
+def deletable_by_revert(record: Record) -> set[Key]:
+    """Return what a revert may delete if it is in the way. It leaves every count to its autoscaler."""
+    return {key for key in record.created if key.group_kind not in AUTOSCALER_KINDS}
 
 
 def limited(plan: Plan, operation: Operation, record: Record) -> Plan:
@@ -53,9 +63,11 @@ def limited(plan: Plan, operation: Operation, record: Record) -> Plan:
     if not operation.judges_health and plan.outcome.revision != record.last_good:
         plan = _only_drift(plan)
     irreversible = {step.key: _why_irreversible(step) for step in plan.steps if step.change}
-    plan = _leaving(plan, [Problem(why, key) for key, why in irreversible.items() if why], prunes=operation.prunes)
+    reasons = [Problem(why, key) for key, why in irreversible.items() if why]
+    plan = _leaving(plan, _with_dependents(plan, reasons), prunes=operation.prunes)
     if operation.skips_held:
-        plan = _leaving(plan, _obstacles(plan.outcome))
+        obstacles = _with_dependents(plan, _obstacles(plan.outcome))
+        plan = replace(_leaving(plan, obstacles), left=tuple(obstacles))
         general = tuple(error for error in plan.outcome.errors if not error.key)
         unfinished = plan.outcome.unfinished or general != plan.outcome.errors
         plan = replace(plan, outcome=replace(plan.outcome, errors=general, unfinished=unfinished))
@@ -89,13 +101,34 @@ def _obstacles(outcome: Outcome) -> list[Problem]:
     return problems + [error for error in outcome.errors if error.key]
 
 
+def _with_dependents(plan: Plan, reasons: list[Problem]) -> list[Problem]:
+    """Return the reasons to leave objects out, and one for each step that cannot do without those objects."""
+    left = {reason.key for reason in reasons if reason.key}
+    steps = (step for step in plan.steps if left and step.key not in left)
+    needs = {step.key: _needed_among(step, left) for step in steps}
+    more = [
+        Problem(f"it depends on a change to {other}, which is skipped", key) for key, other in needs.items() if other
+    ]
+    return _with_dependents(plan, reasons + more) if more else reasons
+
+
+def _needed_among(step: Step, left: set[Key]) -> Key | None:
+    cure = step.cure or Cure()
+    needed = [*(gone.key for gone in step.clears), *step.follows, *cure.holders]
+    needed += (key for key in cure.keys if key.group_kind == DEFINITION)
+    # Any one of its other cures may be enough.
+    needed += cure.keys if left.issuperset(cure.keys) else ()
+    return next((key for key in needed if key in left), None)
+
+
 def _leaving(plan: Plan, reasons: list[Problem], *, prunes: bool = False) -> Plan:
     """Return the plan without the objects that these name, and with a warning for each."""
     left, outcome = {reason.key for reason in reasons}, plan.outcome
     warnings = (replace(reason, message=f"left as it is: {reason.message}") for reason in reasons)
     steps = tuple(step for step in plan.steps if step.key not in left)
     # What was to make way for one of them stays too.
-    left |= {gone.key for step in plan.steps for gone in step.clears if step.key in left and not prunes}
+    spared = {gone.key for step in plan.steps for gone in step.clears if step.key in left and not prunes}
+    left |= spared - {gone.key for step in steps for gone in step.clears}
     changes = tuple(change for change in outcome.changes if change.key not in left)
     return replace(
         plan,

@@ -46,16 +46,18 @@ def make_plan(observed: Observed, granted: Granted) -> Plan:
     if not observed.operation.prunes:
         changes = replace(changes, removals=[gone for gone in changes.removals if gone.key in early])
     assessor = Assessor(changes, surroundings)
-    deleted = deletions.judge(changes, surroundings, assessor, observed.state, granted, early)
+    # A revert only undoes the swap that was approved.
+    reverts = observed.operation is REVERT
+    deleted = deletions.judge(changes, surroundings, assessor, observed.state, granted, early, swaps_back=reverts)
     deletes = {one.change.key: one for one in deleted.judged}
     judged, steps = [], []
     for key, write in changes.writes.items():
         assessment, cure, way = assessor.of_write(write), triage.cures.get(key), ways.get(key)
         if way:
-            # A revert only undoes the swap that was approved.
-            holds = observed.operation is not REVERT
-            assessment = making_way.assessed(assessment, way, changes, surroundings, holds=holds)
+            assessment = making_way.assessed(assessment, way, changes, surroundings, holds=not reverts)
         verdict = classify.of_write(assessment, cure, changes.rulebook.policy, granted)
+        if way and reverts and (way.holders or write.live is None):
+            verdict = making_way.swapped_back(verdict)
         first = [deletes[gone.key] for gone in way.clears if gone.key in deletes] if way else []
         judged.append(classify.behind(verdict, first))
         if not verdict.notes.errors:

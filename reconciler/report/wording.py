@@ -136,6 +136,8 @@ def _what_is_held(outcome: Outcome) -> str:
 
 def _what_failed(outcome: Outcome) -> str:
     errors, changes = plural(len(outcome.errors), "error"), _brief_tally(outcome.changes)
+    if outcome.reverted:
+        return f"{errors} while deploying {changes}; only part of it was reverted"
     if outcome.applied:
         return f"{errors} while deploying {changes}; what was applied is still in place"
     if outcome.changes:

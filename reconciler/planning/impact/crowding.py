@@ -1,25 +1,20 @@
-"""New pods that cannot start beside those of a workload that goes: for a host port, a claim, or a quota's room."""
+"""New pods that cannot start beside those of a workload that goes, for want of a host port or a claim."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from decimal import Decimal
+from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
-from reconciler.kube import claims, pod_refusals, workloads
+from reconciler.kube import claims
 from reconciler.kube.kinds import NODE
 from reconciler.kube.pods import containers_of
 from reconciler.kube.scheduling import fits
-from reconciler.model.objects import GroupKind, Json, Key, Live
+from reconciler.model.objects import Json, Key, Live
 from reconciler.model.paths import get, items
 from reconciler.model.plan import Removal
-from reconciler.model.units import quantity
-from reconciler.planning.impact import owners, succession
+from reconciler.planning.impact import placement, quota_room, rivals, succession
 from reconciler.planning.impact.changes import Changes, Form, Write, form_of
-from reconciler.planning.impact.removal import running_pods
 from reconciler.planning.impact.surroundings import Lookup, Surroundings
 
-ROOM = "room in the quota"
-_QUOTA: GroupKind = ("", "ResourceQuota")
 _ANY_ADDRESS = ("", "0.0.0.0", "::")
 _PROBES = ("livenessProbe", "readinessProbe", "startupProbe")
 
@@ -31,55 +26,39 @@ class _Port(NamedTuple):
 
 
 def lookups(changes: Changes) -> Iterator[Lookup]:
-    """Yield the lists that it needs. There are none unless one workload goes and another starts pods."""
-    going, starting = _rivals(changes)
-    if any(_after_the_same_ports(going, starting)):
+    """Yield the lists that show who is crowded. There are none unless one workload goes and another starts pods."""
+    going = _on_host(rivals.going(changes))
+    if going and any(_share_ports(write, form_of(gone)) for write in rivals.starting(changes) for gone in going):
         yield Lookup(NODE)
-    homes = {gone.key.namespace for gone in going}
-    yield from (
-        Lookup(_QUOTA, one.key.namespace) for one in starting if one.live is None and one.key.namespace in homes
-    )
+    yield from quota_room.lookups(changes)
 
 
 def find(changes: Changes, surroundings: Surroundings) -> dict[Key, dict[Key, str]]:
     """Return, for each write whose pods would wait for ever, the workloads in their way and what those have."""
-    going, starting = _rivals(changes)
+    going = rivals.going(changes)
+    starting = rivals.starting(changes) if going else []
     if not starting:
         return {}
-    going = [gone for gone in going if running_pods(gone, surroundings)]
-    pods = {gone.key: owners.pods_of(gone.rules, gone.live, surroundings) for gone in going}
+    pods = rivals.pods_of(going, surroundings)
+    going = [gone for gone in going if gone.key in pods]
     starts, found = succession.starts(changes, surroundings), defaultdict[Key, dict[Key, str]](dict)
-    for write, gone in _after_the_same_ports(going, starting):
-        if not _has_free_nodes(write, starts[write.key].count_for(write) or 1, pods[gone.key], surroundings):
-            found[write.key][gone.key] = "host port"
+    listening, placed = _on_host(going), list[tuple[Write, Set[str]]]()
+    for write in starting:
+        if theirs := {gone.key: pods[gone.key] for gone in listening if _share_ports(write, form_of(gone))}:
+            taken = {node for other, nodes in placed if _share_ports(write, other.new) for node in nodes}
+            ousted, nodes = _place(write, starts[write.key].count_for(write) or 1, theirs, taken, surroundings)
+            placed.append((write, nodes))
+            found[write.key] |= dict.fromkeys(ousted, "host port")
     mounted_by = {claim: gone.key for gone in going for claim in _exclusive_claims(form_of(gone), surroundings)}
     for write in starting:
-        start = starts[write.key]
         for claim in _claims(write.new) & mounted_by.keys():
             found[write.key][mounted_by[claim]] = "ReadWriteOncePod claim"
-        if start.predecessor and (old := pods.get(start.predecessor.key)):
-            count = len(old) if write.behaviour.per_node else start.count_for(write) or 1
-            if _needs_their_room(write, count, old, changes, surroundings):
-                found[write.key][start.predecessor.key] = ROOM
     return dict(found)
 
 
-def _rivals(changes: Changes) -> tuple[list[Removal], list[Write]]:
-    """Return the workloads that go, and if there are any, those that may start pods."""
-    going = [gone for gone in changes.removals if _stays_up(workloads.behaviour(gone.rules))]
-    writes = (write for write in changes.writes.values() if going and _stays_up(write.behaviour))
-    return going, [one for one in writes if one.new.replicas != 0 and isinstance(get(one.new.template, "spec"), dict)]
-
-
-def _stays_up(behaviour: workloads.Behaviour) -> bool:
-    return behaviour.serves or behaviour.is_pod
-
-
-def _after_the_same_ports(going: Sequence[Removal], starting: Sequence[Write]) -> Iterator[tuple[Write, Removal]]:
-    for gone in going:
-        old = form_of(gone)
-        if get(old.template, "spec.hostNetwork") or _ports(get(old.template, "spec", {})):
-            yield from ((write, gone) for write in starting if _share_ports(write, old))
+def _on_host(going: Sequence[Removal]) -> list[Removal]:
+    specs = ((gone, get(form_of(gone).template, "spec", {})) for gone in going)
+    return [gone for gone, spec in specs if get(spec, "hostNetwork") or _ports(spec)]
 
 
 def _claims(form: Form) -> set[Key]:
@@ -94,8 +73,11 @@ def _exclusive_claims(form: Form, surroundings: Surroundings) -> list[Key]:
 def _share_ports(write: Write, old: Form) -> bool:
     """Return whether the write takes a port of the node that the old pods listen on."""
     new, held = get(write.new.template, "spec"), get(old.template, "spec", {})
-    wanted, theirs = _ports(new) - _ports(get(write.old.template, "spec", {})), _ports(held)
-    if write.live is None and not (wanted and theirs) and get(new, "hostNetwork") and get(held, "hostNetwork"):
+    # The ports that it has already are its own only on the nodes where it runs.
+    spreads = write.live is None or write.growth > 0 or placement.changed(write)
+    own = set() if spreads else _ports(get(write.old.template, "spec", {}))
+    wanted, theirs = _ports(new) - own, _ports(held)
+    if spreads and not (wanted and theirs) and get(new, "hostNetwork") and get(held, "hostNetwork"):
         # A program need not declare the ports that it listens on, and has the same under any name.
         return not _programs(new).isdisjoint(_programs(held))
     return any(_collide(one, other) for one in wanted for other in theirs)
@@ -123,34 +105,21 @@ def _programs(spec: Json) -> set[str]:
     return {image.partition("@")[0].rpartition("/")[2].partition(":")[0] for image in images}
 
 
-def _has_free_nodes(write: Write, count: int, old_pods: Sequence[Live], surroundings: Surroundings) -> bool:
-    if not old_pods or not surroundings.knows(NODE):
-        return False
-    spec, busy = write.new.template["spec"], {get(pod.body, "spec.nodeName") for pod in old_pods}
+def _place(
+    write: Write, count: int, theirs: Mapping[Key, Sequence[Live]], taken: Set[str], surroundings: Surroundings
+) -> tuple[list[Key], Set[str]]:
+    """Return which of the workloads that have its port must go first, and the nodes that its pods then take."""
+    if not all(theirs.values()) or not surroundings.knows(NODE):
+        return list(theirs), set()
+    spec = write.new.template["spec"]
     nodes = {node.key.name: node for node in surroundings.of(NODE) if fits(spec, node)}
-    if busy.isdisjoint(nodes):
-        return True
+    busy = {key: nodes.keys() & {get(pod.body, "spec.nodeName") for pod in pods} for key, pods in theirs.items()}
+    staying = sorted((key for key in busy if busy[key]), key=lambda key: len(busy[key]))
     # The scheduler keeps pods apart only by the ports that they declare.
-    is_declared = any(items(container, "ports") for container in containers_of(spec))
-    free = [node for name, node in nodes.items() if name not in busy and not get(node.body, "spec.unschedulable")]
-    return is_declared and not write.behaviour.per_node and len(free) >= count
-
-
-def _needs_their_room(
-    write: Write, count: int, old_pods: Sequence[Live], changes: Changes, surroundings: Surroundings
-) -> bool:
-    """Return whether its pods fit in the namespace's quotas once the old pods are gone, and not before."""
-    shortages = []
-    for quota in surroundings.of(_QUOTA, write.key.namespace):
-        edit = changes.writes.get(quota.key)
-        spec = get(edit.new.body if edit else quota.body, "spec", {})
-        if spec.get("scopes") or spec.get("scopeSelector"):
-            continue
-        for resource, limit in get(spec, "hard", {}).items():
-            shares = [pod_refusals.share_of(pod.body["spec"], resource) for pod in old_pods]
-            # What the template leaves out, a LimitRange fills in as it did for the old pods.
-            needed = count * (pod_refusals.share_of(write.new.template["spec"], resource) or max(shares))
-            left = quantity(limit) - quantity(get(quota.body, ("status", "used", resource)))
-            if needed and needed > left:
-                shortages.append(needed - left - sum(shares, Decimal(0)))
-    return bool(shortages) and max(shortages) <= 0
+    if write.behaviour.per_node or not any(items(container, "ports") for container in containers_of(spec)):
+        return staying, nodes.keys()
+    usable = {name for name, node in nodes.items() if not get(node.body, "spec.unschedulable")} - set(taken)
+    ousted: list[Key] = []
+    while len(free := usable.difference(*(busy[key] for key in staying))) < count and staying:
+        ousted.append(staying.pop())
+    return ousted, set(sorted(free)[:count])

@@ -33,7 +33,8 @@ def behind(
         yield from (live.key for live in alike if _is_rival(write, refusal, live))
         yield from _giving_up_hosts(write, refusal, writes)
     elif refusal.clashes:
-        yield from of_addresses(write, going, writes)
+        freed = {value for its in _freed(going, writes).values() for sort, value in its if sort == "node port"}
+        yield from of_addresses(write, going, writes) if freed.issuperset(refusal.taken_ports) else ()
 
 
 def of_addresses(write: Write, going: Sequence[Removal], writes: Mapping[Key, Write]) -> dict[Key, str]:
@@ -43,18 +44,27 @@ def of_addresses(write: Write, going: Sequence[Removal], writes: Mapping[Key, Wr
     needed = _addresses(write.intent.desired.manifest.body()) - _addresses(write.old.body)
     if not needed:
         return {}
+    return {key: min(its & needed)[0] for key, its in _freed(going, writes).items() if its & needed}
+
+
+def _freed(going: Sequence[Removal], writes: Mapping[Key, Write]) -> dict[Key, set[tuple[str, str]]]:
     freed = {gone.key: _addresses(gone.live.body) for gone in going if gone.key.group_kind == SERVICE}
     for key, other in writes.items():
         if other.live and key.group_kind == SERVICE:
             freed[key] = _addresses(other.old.body) - _addresses(other.new.body)
-    return {key: min(its & needed)[0] for key, its in freed.items() if its & needed}
+    return freed
 
 
-def without_node_ports(intent: Intent) -> Intent:
-    """Return a Service's intent with its node ports left to the server."""
+def node_ports(service: Json) -> set[str]:
+    return {value for sort, value in _addresses(service) if sort == "node port"}
+
+
+def without_node_ports(intent: Intent, keeping: str = "") -> Intent:
+    """Return a Service's intent with its node ports, or all but one, left to the server."""
     manifest, body = intent.desired.manifest, intent.desired.manifest.body()
     for path in _places(body, "node port"):
-        paths.drop(body, path)
+        if str(paths.get(body, path)) != keeping:
+            paths.drop(body, path)
     return replace(intent, desired=replace(intent.desired, manifest=replace(manifest, raw=canonical(body))))
 
 
@@ -88,7 +98,7 @@ def _giving_up_hosts(write: Write, refusal: Refusal, writes: Mapping[Key, Write]
 
 def _making_room(refusal: Refusal, going: Sequence[Live]) -> list[Key]:
     """Return enough of these objects to make up for what the quota lacks, or none if all of them would not."""
-    lacking = {one.resource: one.requested - one.left for one in pod_refusals.shortfalls(refusal.message)}
+    lacking = dict(refusal.lacking)
     chosen = []
     for live in sorted(going, key=lambda live: -sum(_share(live, resource) for resource in lacking)):
         if any(amount > 0 and _share(live, resource) for resource, amount in lacking.items()):

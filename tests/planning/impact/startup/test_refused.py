@@ -74,8 +74,8 @@ def test_a_full_quota_is_freed_by_old_pods_that_stop_first(cluster):
     surging = deployment(image="web:2", replicas=2, container=cpu("1"), strategy={"type": "RollingUpdate"})
     assert verdict(quota("2"), surging) == (False, "new pods cannot start")
     assert verdict(quota("6"), web("web:2", 2, container=cpu("3"))) == (False, "")
-    # The quota would be pruned only once the new pods were healthy.
-    assert verdict(web("web:2", 2, container=cpu("3"))) == (True, "new pods cannot start")
+    # A quota that the commit deletes goes before the pods that it would deny.
+    assert verdict(web("web:2", 2, container=cpu("3"))) == (False, "")
 
 
 def test_another_app_may_raise_the_quota_in_the_same_commit(cluster):
