@@ -12,8 +12,10 @@ from reconciler.cluster.resources import SECRETS
 from reconciler.cluster.state import Store
 from reconciler.model.errors import ClusterError
 from reconciler.model.names import STATE_LABEL
-from reconciler.model.record import Record
+from reconciler.model.objects import Key, Live
+from reconciler.model.record import Entry, Record
 from reconciler.model.transitions import Origin
+from reconciler.observe.observer import Observer
 from reconciler.planning.desired.other_apps import Inventory, Listings, Owner
 from reconciler.source.config.apps import Apps
 
@@ -28,6 +30,8 @@ class RepositoryApps(msgspec.Struct, frozen=True):
     state_namespace: str
     listings: Callable[[], Listings]
     candidate: Callable[[], lineage.Candidate | None]
+    downstream: Callable[[], Iterable[str]] = tuple
+    """Gives the apps on this cluster that depend on this one."""
 
     def owners(self, names: Iterable[str]) -> Mapping[str, Owner]:
         states = {name: Store(self.reader, self.state_namespace, name).state() for name in names}
@@ -35,6 +39,18 @@ class RepositoryApps(msgspec.Struct, frozen=True):
             name: Owner(state.inventory, self._is_related(state.record), state.record.applied)
             for name, state in states.items()
         }
+
+    def dropped_downstream(self) -> list[Live]:
+        """Return what git has dropped from the apps that depend on this one, and they have yet to prune."""
+        owned: dict[Key, Entry] = {}
+        for name in self.downstream():
+            with suppress(ClusterError):
+                state = Store(Reader(self.reader.client), self.state_namespace, name).state()
+                owned |= dict(state.inventory) if self._is_related(state.record) else {}
+        if not owned or not (dropped := owned.keys() - self.listings().by_key.keys()):
+            return []
+        found = filter(None, Observer(Reader(self.reader.client)).named(sorted(dropped)).values())
+        return [live for live in found if live.uid == owned[live.key].uid]
 
     def inventories(self) -> Mapping[str, Inventory]:
         if not self.apps.configured:

@@ -226,7 +226,13 @@ def _sync_in_order(revision: Revision, options: Options) -> list[Outcome]:
     try:
         for app in apps:
             results[app.name] = pool.submit(run, app)
-        return [result.result() for result in results.values()]
+        outcomes = {name: result.result() for name, result in results.items()}
+        for app in reversed(apps):
+            # Its deletes may have waited for those of the apps that depend on it.
+            first, later = outcomes[app.name], (outcomes[name] for name in needs if app.name in needs[name])
+            if first.deployed and first.unfinished and any(other.deployed for other in later):
+                outcomes[app.name] = upstream.carried_on(first, operations.sync(revision, app, options))
+        return list(outcomes.values())
     finally:
         cancelled.set()
         pool.shutdown(cancel_futures=True)

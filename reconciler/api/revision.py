@@ -181,6 +181,9 @@ class Revision:
 
     def target(self, app: App, operation: Operation = SYNC) -> Target:
         app, origin = self.resolved(app), self.origin(app)
+        others = self.others(app, origin)
+        if not operation.goes_back:
+            others = replace(others, downstream=partial(self.downstream, app))
         return Target(
             app,
             self.snapshot.revision,
@@ -188,7 +191,7 @@ class Revision:
             self.policy,
             origin,
             self.state_namespace,
-            self.others(app, origin),
+            others,
             self.snapshot.uncommitted,
             operation,
         )
@@ -259,6 +262,15 @@ class Revision:
             for key in {error.key for error in resolved.errors if error.key} - resolved.desired.keys():
                 by_key.setdefault(key, []).append(Listing(other.name, None))
         return Listings(by_key=by_key, unreadable=tuple(unreadable))
+
+    def downstream(self, app: App) -> list[str]:
+        """Return the apps on its cluster that depend on this one, directly or not, and whether selected or not."""
+        names = {app.name}
+        for other in self.apps.all:
+            if not names.isdisjoint(other.depends_on):
+                names.add(other.name)
+        later = (other for other in self.apps.all if other.name in names and other.name != app.name)
+        return [other.name for other in later if self.same_cluster(app, other)]
 
     def same_cluster(self, app: App, other: App) -> bool:
         try:

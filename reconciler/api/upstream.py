@@ -4,6 +4,8 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 
+from msgspec.structs import replace
+
 from reconciler.api.revision import Revision
 from reconciler.model.app import App
 from reconciler.model.objects import Key
@@ -15,6 +17,20 @@ def changes_before(revision: Revision, app: App, outcome_of: Callable[[App], Out
     earlier = (other for other in revision.apps.needed_by(app) if revision.same_cluster(app, other))
     changes = ((change, other) for other in earlier for change in outcome_of(other).changes)
     return {change.key: other.name for change, other in changes if not (change.held and change.action == "delete")}
+
+
+def carried_on(first: Outcome, second: Outcome) -> Outcome:
+    """Return one outcome for a sync, and for the one that made the deletes which it had put off."""
+    again = {one.key for one in second.changes} | {one.key for one in (*second.warnings, *second.errors) if one.key}
+    made = [change for change in first.changes if not change.held and change.key not in again]
+    earlier = (warning for warning in first.warnings if warning.key not in again)
+    return replace(
+        second,
+        changes=(*made, *second.changes),
+        warnings=tuple(dict.fromkeys((*earlier, *second.warnings))),
+        unchanged=first.unchanged,
+        applied=first.applied or second.applied,
+    )
 
 
 class Plans:

@@ -124,7 +124,9 @@ class Attempt:
         for _ in range(_PLANS):
             due = [gone for gone in plan.removals if gone.key in allowed and not gone.cure]
             try:
-                deferred, self._errors = prune(self._session, due, plan, self.target.policy)
+                deferred, self._errors = prune(
+                    self._session, due, plan, self.target.policy, self.target.others.dropped_downstream
+                )
             except Stale:
                 plan = self._plan_again()
                 continue

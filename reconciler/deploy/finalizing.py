@@ -8,9 +8,11 @@ from typing import NamedTuple
 from reconciler.cluster.client import Query, concurrently
 from reconciler.cluster.reader import Reader
 from reconciler.deploy import wait
+from reconciler.deploy.dependents import Dependents
 from reconciler.deploy.session import Session
 from reconciler.kube import annotations, finalizers, starters
 from reconciler.kube.kinds import DEFINITION, NAMESPACE, defined_kind, is_custom
+from reconciler.kube.owner_references import owner_references
 from reconciler.kube.pods import MOUNTABLE
 from reconciler.model.objects import Key, Live, Resource, canonical
 from reconciler.model.outcome import Problem
@@ -25,10 +27,12 @@ class Unfinalized(NamedTuple):
 
     live: Live
     state: str
+    downstream: bool = False
+    """It is of an app that depends on this one, to which all of this one is as an earlier wave."""
 
 
-def left_by(reader: Reader, plan: Plan) -> list[Unfinalized]:
-    """Return those that the plan does not delete: it holds them, or they are being deleted already."""
+def left_by(reader: Reader, plan: Plan, downstream: Sequence[Live], dependents: Dependents) -> list[Unfinalized]:
+    """Return those that the plan does not delete: it holds them, they are being deleted, or they are another app's."""
     found = []
     for change in plan.outcome.changes:
         if change.action == "delete" and change.held and change.key in plan.live:
@@ -36,11 +40,17 @@ def left_by(reader: Reader, plan: Plan) -> list[Unfinalized]:
     for key, live in plan.live.items():
         if live.deleting and key not in plan.desired and key not in plan.entries:
             found.append(Unfinalized(live, "which waits for its finalizers"))
-    return [one for one in found if finalizers.of_operators(one.live) or inside(reader, one.live, plan)]
+    found += (Unfinalized(live, "which an app that depends on this one has yet to prune", True) for live in downstream)
+    dependents.look_under(one.live for one in found if is_custom(one.live.key.group))
+    return [
+        one
+        for one in found
+        if dependents.needs_operator(one.live) or inside(reader, one.live, None if one.downstream else plan, dependents)
+    ]
 
 
-def inside(reader: Reader, container: Live, plan: Plan | None) -> list[Removal]:
-    """Return the objects with an operator's finalizer that go with a CRD or a namespace."""
+def inside(reader: Reader, container: Live, plan: Plan | None, dependents: Dependents) -> list[Removal]:
+    """Return the objects that go with a CRD or a namespace, and that need an operator for that."""
     key = container.key
     if key.group_kind not in (DEFINITION, NAMESPACE):
         return []
@@ -49,20 +59,25 @@ def inside(reader: Reader, container: Live, plan: Plan | None) -> list[Removal]:
     if key.group_kind == DEFINITION:
         queries = [Query(one) for one in listable if one.group_kind == defined_kind(container)]
     # The plan has looked into a namespace, and says if it holds anything but what the app deletes.
-    elif plan and any(change.key == key and change.data_loss for change in plan.outcome.changes):
+    elif plan is None or any(change.key == key and change.data_loss for change in plan.outcome.changes):
         customs = (one for one in listable if one.namespaced and is_custom(one.group))
         queries = [Query(one, key.name) for one in customs]
-    lists = zip(queries, concurrently(partial(if_readable, reader.client), queries), strict=True)
+    lists = list(zip(queries, concurrently(partial(if_readable, reader.client), queries), strict=True))
+    dependents.look_under(live for _, found in lists for live in found or ())
     return [
         Removal(query.resource, KindRules(kind=live.key.kind, group=live.key.group), live)
         for query, found in lists
         for live in found or ()
-        if finalizers.of_operators(live)
+        if dependents.needs_operator(live)
     ]
 
 
-def must_outlast(removal: Removal, other: Live) -> bool:
+def must_outlast(removal: Removal, unfinalized: Unfinalized) -> bool:
     """Return whether finalizing the other object may take this one."""
+    other = unfinalized.live
+    if unfinalized.downstream:
+        # That app prunes only after its writes, so what may refuse those cannot wait for it.
+        return not finalizers.only_restricts(removal.live)
     if removal.live.uid == other.uid or _uses(removal, other):
         return False
     if finalizers.may_be_operators(removal.rules) or wave_of(removal.live) < wave_of(other):
@@ -81,12 +96,12 @@ def wave_of(live: Live) -> int:
     return annotations.wave(live.body) or 0
 
 
-def turns(removals: Sequence[Removal]) -> Iterator[list[Removal]]:
+def turns(removals: Sequence[Removal], dependents: Dependents) -> Iterator[list[Removal]]:
     """Yield the removals in groups that keep their order, the earlier of which may need the later to be finalized."""
     awaited = {
         gone.key: gone
         for gone in removals
-        if finalizers.of_operators(gone.live) and not any(_uses(other, gone.live) for other in removals)
+        if dependents.needs_operator(gone.live) and not any(_uses(other, gone.live) for other in removals)
     }
     earliest = min((wave_of(gone.live) for gone in awaited.values()), default=None)
 
@@ -108,13 +123,18 @@ def until_finalized(session: Session, deleted: Sequence[Removal]) -> list[Proble
     grouped: defaultdict[tuple[Resource, str], list[Key]] = defaultdict(list)
     for gone in deleted:
         grouped[gone.resource, gone.key.namespace].append(gone.key)
-    uids = {gone.live.uid for gone in deleted}
+    owners = {gone.live.uid: owner_references(gone.live) for gone in deleted}
+
+    def is_going(live: Live) -> bool:
+        # An operator may keep a dependent, by giving it another owner or none.
+        return live.uid in owners and (live.deleting or owner_references(live) == owners[live.uid])
+
     with wait.watching(session) as progress:
         caches = [
             progress.follow(wait.named(resource, keys[0]) if len(keys) == 1 else Query(resource, namespace))
             for (resource, namespace), keys in grouped.items()
         ]
-        while left := [live for cache in caches for live in cache.objects().values() if live.uid in uids]:
+        while left := [live for cache in caches for live in cache.objects().values() if is_going(live)]:
             if progress.exhausted:
                 return [progress.give_up(live.key, _stuck(live)) for live in left]
             progress.measure(deleted[0].key, [-len(left), -sum(len(finalizers.of_operators(one)) for one in left)])

@@ -7,7 +7,8 @@ from reconciler.cluster.client import Query, concurrently
 from reconciler.cluster.reader import Reader
 from reconciler.cluster.resources import PODS
 from reconciler.kube import selectors, starters, workloads
-from reconciler.kube.kinds import CLAIM, POD, is_custom
+from reconciler.kube.kinds import CLAIM, POD, SECRET, is_custom
+from reconciler.kube.needs import ACCOUNT
 from reconciler.kube.pods import MOUNTABLE
 from reconciler.model.objects import Key, Live, Resource
 from reconciler.model.outcome import Problem
@@ -28,6 +29,8 @@ def among(reader: Reader, removals: Sequence[Removal], policy: Policy | None) ->
     if configuration:
         resources, namespaces = _workload_resources(reader, policy), sorted({key.namespace for key in configuration})
         queries += (Query(resource, namespace) for namespace in namespaces for resource in resources)
+        with_secrets = sorted({key.namespace for key in configuration if key.group_kind == SECRET})
+        queries += (Query(reader.catalog().preferred[ACCOUNT], namespace) for namespace in with_secrets)
     lists = dict(zip(queries, concurrently(partial(if_readable, reader.client), queries), strict=True))
     objects = [live for found in lists.values() for live in found or ()]
     users = starters.needing(set(mounted), objects, {gone.live.uid for gone in removals})

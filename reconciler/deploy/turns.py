@@ -7,13 +7,14 @@ from functools import partial
 
 from reconciler.cluster.reader import Reader
 from reconciler.deploy.examine import standing_health
-from reconciler.kube import refusals
+from reconciler.kube import refusals, refusers
 from reconciler.model.objects import Key
 from reconciler.model.plan import Cure, Plan, Step, Waiting
 from reconciler.model.record import State
 from reconciler.model.refusal import Refusal
 from reconciler.observe import pipeline
 from reconciler.observe.target import Target
+from reconciler.planning.desired.coming_kinds import runs_something
 from reconciler.planning.rulebook import Rulebook
 
 _NOTICE_SECONDS = 5
@@ -57,6 +58,7 @@ class Patience:
     def until_accepted(self, plan: Callable[[], Plan], cures: Mapping[Key, Cure]) -> Plan:
         """Return the first plan that refuses none of these objects, or else the last. It waits while a cure starts."""
         began = in_effect = time.monotonic()
+        by_operator = any(runs_something(key, self._rulebook) for cure in cures.values() for key in cure.follows)
         while True:
             made, now = plan(), time.monotonic()
             refused = _refusals(made, cures)
@@ -64,7 +66,7 @@ class Patience:
                 return made
             if any(self._is_starting(made, key) for cure in cures.values() for key in cure.keys):
                 in_effect = now
-            if now - in_effect > min(map(self._patience, refused)):
+            if now - in_effect > min(self._patience(refusal, by_operator=by_operator) for refusal in refused):
                 return made
             self._check()
             time.sleep(min(0.2 + (now - began) / 10, 3))
@@ -78,9 +80,10 @@ class Patience:
         rules, has_status = self._rulebook.rules_of(key.group_kind), plan.desired[key].resource.has_status
         return standing_health(plan.live[key], rules, has_status).state == "progressing"
 
-    def _patience(self, refusal: Refusal) -> float:
+    def _patience(self, refusal: Refusal, *, by_operator: bool) -> float:
         # An operator may be healthy long before it has installed its CRDs.
-        if refusals.awaits_webhook(refusal) or refusal.cause == "unknown-resource":
+        awaits_schema = by_operator and not refusers.is_circumstance(refusal)
+        if awaits_schema or refusals.awaits_webhook(refusal) or refusal.cause == "unknown-resource":
             return self._timeout
         return _SLOW_NOTICE_SECONDS if refusal.by_webhook or refusals.may_pass(refusal) else _NOTICE_SECONDS
 
@@ -89,5 +92,5 @@ class Patience:
         plan = partial(pipeline.plan, self._reader, state=state)
         made, alone = plan(target), with_fields(target, upstream=dict)
         if awaiting := _awaiting_apps(made):
-            made = self.until_accepted(partial(plan, target), dict.fromkeys((step.key for step in awaiting), Cure()))
+            made = self.until_accepted(partial(plan, target), {step.key: step.cure or Cure() for step in awaiting})
         return alone, plan(alone) if _awaiting_apps(made) else made

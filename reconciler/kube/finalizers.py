@@ -14,6 +14,7 @@ _INSTALLER_GROUPS = (
     *("helm.toolkit.fluxcd.io", "kustomize.toolkit.fluxcd.io", "helm.cattle.io"),
     *("operators.coreos.com", "pkg.crossplane.io"),
 )
+_RESTRICTING_KINDS = ("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "ResourceQuota", "LimitRange")
 _APPLICATION: GroupKind = ("argoproj.io", "Application")
 
 
@@ -30,6 +31,13 @@ def of_operators(live: Live) -> list[str]:
 def installs(group_kind: GroupKind) -> bool:
     """Return whether objects of this kind stand for software that another controller installs."""
     return group_kind[0] in _INSTALLER_GROUPS or group_kind == _APPLICATION
+
+
+def only_restricts(live: Live) -> bool:
+    """Return whether it can get in the way of a write, and is of no use to an operator."""
+    if live.key.group_kind == SERVICE:
+        return any(port.get("nodePort") for port in items(live.body, "spec.ports"))
+    return live.key.kind in _RESTRICTING_KINDS and not is_custom(live.key.group)
 
 
 def may_be_operators(rules: KindRules) -> bool:

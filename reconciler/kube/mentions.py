@@ -42,6 +42,11 @@ def words_of(message: str) -> set[str]:
     return set(_NAME.findall(message))
 
 
+def faults_metadata(message: str) -> bool:
+    """Return whether the server finds fault with the object's metadata, which no schema governs."""
+    return bool(re.search(r"(?<![\w.])metadata\.\w+[^ ]*: ", message))
+
+
 def _texts(value: Any, field: str) -> Iterator[tuple[str, str]]:
     """Yield each text with the name of its field, leaving out what the object says of itself."""
     if isinstance(value, str):

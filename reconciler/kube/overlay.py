@@ -12,16 +12,25 @@ _ITEM_KEYS = ("name", "mountPath", "containerPort", "port")
 _OF_QUANTITIES = ("limits", "requests", "hard", "capacity")
 
 
-def applied(live: Live, body: Json, doomed: Set[Field], protected: Set[Field]) -> Json:
-    """Return the object with the body's values, and less the doomed fields and those of ours that the body lacks."""
+def applied(live: Live, body: Json, doomed: Set[Field], protected: Set[Field], before: Json | None = None) -> Json:
+    """Return the object with the body's values, and less the doomed fields and those of ours that the body lacks.
+
+    `before` is the manifest that was last applied, if that is known.
+    """
     whole, ours = live.peek(), ownership.owned(live.managers, "us")
     fields.remove(whole, (ours - fields.present(ours, body)) | doomed, protected)
+    unchanged = set()
     for field in fields.leaves(fields.present(ours, body)):
         wanted, stored = fields.value_at(body, field), fields.value_at(whole, field)
         # An atomic field is replaced as a whole.
         if stored and isinstance(wanted, dict | list) and field[-1].startswith("f:"):
             fields.set_at(whole, field, wanted if wanted else stored)
+            # It is still ours alone, so the server would fill in the same defaults again.
+            if before and wanted == fields.value_at(before, field):
+                unchanged.add(field)
     result: Json = _overlaid(whole, body)
+    for field in fields.present(unchanged, result):
+        fields.set_at(result, field, fields.value_at(live.peek(), field))
     fields.copy(live.body, result, protected)
     return result
 

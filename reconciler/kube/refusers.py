@@ -8,6 +8,7 @@ from reconciler.kube import selectors
 from reconciler.kube.kinds import NAMESPACE, SERVICE
 from reconciler.model.objects import Json, Key, group_of
 from reconciler.model.paths import get, items
+from reconciler.model.plan import Prediction
 from reconciler.model.refusal import Refusal
 
 ADMISSION = "admissionregistration.k8s.io"
@@ -46,6 +47,23 @@ class Refuser(msgspec.Struct, frozen=True):
             one for one in self.params if get(one[1], "parameterNotFoundAction") == "Allow" or not get(one[1], "name")
         )
         return other in self.rules or any(_is_param(other, labels, subject, *param) for param in optional)
+
+
+def is_circumstance(refusal: Refusal) -> bool:
+    """Return whether it comes of admission, a quota or our rights, and not of the object's own validation."""
+    return bool(refusal.refuser) or refusal.cause not in ("other", "bad-schema", "wrong-uid")
+
+
+def is_refused(prediction: Prediction) -> bool:
+    """Return whether the server refuses the write, which it may do of a recreate too."""
+    refusal = prediction.refusal
+    return prediction.action == "refused" or (refusal is not None and is_circumstance(refusal))
+
+
+def invalidity(prediction: Prediction) -> Refusal | None:
+    """Return its refusal, if that comes of the object's own validation."""
+    refusal = prediction.refusal
+    return refusal if refusal and prediction.action == "refused" and not is_circumstance(refusal) else None
 
 
 def refuser_of(refusal: Refusal, configured: Sequence[tuple[Key, Json]]) -> Refuser:

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 
 from reconciler.kube import workloads
 from reconciler.kube.health.value import condition_of
-from reconciler.kube.kinds import JOB, POD, POD_OWNERS, REPLICA_SET, REVISION, is_custom
-from reconciler.kube.pods import running, uses
+from reconciler.kube.kinds import JOB, POD, POD_OWNERS, REPLICA_SET, REVISION, SECRET, is_custom
+from reconciler.kube.needs import ACCOUNT
+from reconciler.kube.pods import account_of, running, uses
 from reconciler.model.objects import GroupKind, Json, Key, Live
-from reconciler.model.paths import get
+from reconciler.model.paths import get, items
 
 KINDS: tuple[GroupKind, ...] = (
     *POD_OWNERS,
@@ -20,14 +21,32 @@ KINDS: tuple[GroupKind, ...] = (
     ("argoproj.io", "CronWorkflow"),
 )
 """Those that start pods, besides the kinds that scale or that a policy gives a pod template."""
+_ALONE = "container alone"
+"""Marks a spec that stands for one container, and says nothing of the rest of its pod."""
 _REVISION = ("metadata", "annotations", "deployment.kubernetes.io/revision")
 
 
 def needs_of(live: Live) -> set[Key]:
     """Return what the pods of any spec in the object need. A custom kind may have several, anywhere."""
-    specs = _pod_specs(live.body.get("data" if live.key.group_kind == REVISION else "spec"))
-    found = (use for spec in specs for use in uses(spec) if not use.optional)
+    found = (use for spec in _specs_in(live) for use in uses(spec) if not use.optional)
     return {Key("", use.kind, live.key.namespace, use.name) for use in found}
+
+
+def _specs_in(live: Live) -> Iterator[Json]:
+    return _pod_specs(live.body.get("data" if live.key.group_kind == REVISION else "spec"))
+
+
+def _pull_secrets(account: Live) -> set[Key]:
+    names = (str(get(one, "name")) for one in items(account.body, "imagePullSecrets"))
+    return {Key(*SECRET, account.key.namespace, name) for name in names}
+
+
+def _through_accounts(live: Live, pulls: Mapping[Key, Set[Key]]) -> set[Key]:
+    """Return the pull secrets that admission will give its pods, which it does only to those that name none."""
+    specs = _specs_in(live) if pulls and live.key.group_kind != POD else ()
+    bare = (spec for spec in specs if not (spec.get("imagePullSecrets") or spec.get(_ALONE)))
+    accounts = (Key(*ACCOUNT, live.key.namespace, account_of(spec) or "default") for spec in bare)
+    return {secret for account in accounts for secret in pulls.get(account, ())}
 
 
 def _pod_specs(value: object) -> Iterator[Json]:
@@ -35,7 +54,7 @@ def _pod_specs(value: object) -> Iterator[Json]:
         if "containers" in value or "volumes" in value:
             yield value
         if "env" in value or "envFrom" in value:
-            yield {"containers": [value]}
+            yield {"containers": [value], _ALONE: True}
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _pod_specs(item)
@@ -44,12 +63,15 @@ def _pod_specs(value: object) -> Iterator[Json]:
 def needing(wanted: Set[Key], objects: Sequence[Live], going: Set[str]) -> dict[Key, list[Live]]:
     """Return, for each of these keys, the pods and workloads that need it. `going` are UIDs about to be deleted."""
     by_uid, names = {live.uid: live for live in objects}, {key.name.encode() for key in wanted}
+    accounts = (live for live in objects if live.key.group_kind == ACCOUNT)
+    pulls = {account.key: secrets for account in accounts if (secrets := _pull_secrets(account) & wanted)}
     found = defaultdict(list)
     for live in objects:
         # Few of a namespace's objects name any of these, and the rest need not be decoded.
-        if any(name in live.raw for name in names) and _stays(live, by_uid, going) and _may_start(live, by_uid):
+        may_need = bool(pulls) or any(name in live.raw for name in names)
+        if may_need and _stays(live, by_uid, going) and _may_start(live, by_uid):
             shown = by_uid.get(live.controller, live) if live.key.group_kind in (REPLICA_SET, REVISION) else live
-            for key in needs_of(live) & wanted:
+            for key in (needs_of(live) & wanted) | _through_accounts(live, pulls):
                 found[key].append(shown)
     return found
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from reconciler.kube.definitions import defined_by
 from reconciler.model.objects import Manifest
 from reconciler.model.record import State
+from reconciler.observe import curing
 from reconciler.observe.observer import Observer
 from reconciler.observe.target import Target
 from reconciler.planning.desired import coming_kinds
@@ -40,7 +41,7 @@ def resolver(
 def _coming(observer: Observer, target: Target, state: State, manifests: Sequence[Manifest], found: Resolved) -> Served:
     """Return the kinds that an app which this one depends on defines, and those that an operator may."""
     rulebook, upstream = Rulebook(target.policy), target.upstream()
-    theirs = [one for _, key, one in target.others.listings().manifests() if key in upstream] if upstream else []
+    theirs = list(curing.upstream_manifests(target).values())
     runs = any(coming_kinds.runs_something(key, rulebook) or key.kind == "APIService" for key in upstream)
     listed = [*manifests, *(one for one in theirs if one.kind == "CustomResourceDefinition")]
     guessed = coming_kinds.expected(listed, found, observer.catalog, rulebook, state.inventory, upstream_runs=runs)

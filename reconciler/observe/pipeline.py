@@ -12,17 +12,19 @@ from reconciler.model.objects import Key
 from reconciler.model.outcome import Outcome
 from reconciler.model.plan import Plan
 from reconciler.model.record import State
-from reconciler.observe import kinds, masked, startup
+from reconciler.observe import curing, kinds, masked, startup
 from reconciler.observe.approve import with_approvals
 from reconciler.observe.observer import Observer
 from reconciler.observe.target import Target
-from reconciler.planning import cures, modes, other_tools
+from reconciler.planning import cures, dropped_limits, modes, other_tools
 from reconciler.planning.desired import (
     autoscalers,
     canaries,
+    coming_namespaces,
     earlier,
     generated_names,
     kept_values,
+    lingering,
     other_apps,
     pruning,
     redefinition,
@@ -36,6 +38,7 @@ from reconciler.planning.impact import between_apps, crowding, lookups
 from reconciler.planning.impact.changes import Changes, Elsewhere
 from reconciler.planning.impact.surroundings import Kinds, Lookup, Surroundings, kinds_of
 from reconciler.planning.masked import outcome as masked_outcome
+from reconciler.planning.notes import Notes, joined
 from reconciler.planning.planner import Observed, make_plan
 from reconciler.planning.rulebook import Rulebook
 from reconciler.planning.triage import Triage, triage
@@ -78,6 +81,9 @@ def observe(observer: Observer, target: Target, state: State, *, changes_app: bo
     if target.untrusted:
         wanted = masked.guarded(wanted, found, target, state)
     found = _with_neighbours(observer, wanted, found)
+    if noted := lingering.noted_among(wanted, state):
+        # They lack the app's label, so no list has them.
+        found = replace(found, live={**found.live, **{key: one for key, one in observer.named(noted).items() if one}})
     stored = state
     if target.redefined:
         found, state = redefinition.without(target.redefined, found, state)
@@ -92,10 +98,14 @@ def observe(observer: Observer, target: Target, state: State, *, changes_app: bo
     # Going back never recreates a CRD.
     redefined = redefinition.kinds(changes, state) if not (target.redefined or target.operation.goes_back) else None
     if redefined:
-        return observe(observer, with_fields(target, redefined=redefined), state, changes_app=changes_app)
+        faults = Notes(errors=tuple(redefinition.faults(changes, sorted_out.invalid)))
+        anew = observe(observer, with_fields(target, redefined=redefined), state, changes_app=changes_app)
+        return replace(anew, triage=replace(anew.triage, notes=joined(anew.triage.notes, faults)))
     if target.redefined:
         shortlist = replace(shortlist, forgotten=[*shortlist.forgotten, *(stored.inventory.keys() - state.inventory)])
     changes, surroundings = _look_around(observer, target, found, changes)
+    changes, cured = dropped_limits.for_pods(changes, sorted_out.cures)
+    sorted_out = replace(sorted_out, cures=cured)
     blank = Outcome(target.app.name, target.revision, "planned", uncommitted=target.uncommitted)
     return Observed(blank, state, found, shortlist, sorted_out, changes, surroundings, target.operation)
 
@@ -137,7 +147,9 @@ def _select(target: Target, state: State, wanted: Wanted, found: Found, rulebook
     """Choose the objects to ask the server about. Other apps are read only if one is dropped or not yet ours."""
     drops_something = not found.live.keys().isdisjoint(wanted.dropped)
     listings = target.others.listings() if drops_something else Listings()
-    pruned = pruning.select(wanted, found, state, rulebook, target.state_namespace, listings)
+    pruned = lingering.apart(
+        wanted, found, state, lambda own: pruning.select(own, found, state, rulebook, target.state_namespace, listings)
+    )
     going_back = target.operation.goes_back
     hooks = due.find(wanted.desired, target.occasion, None if going_back else round_)
     shortlist = select(wanted, found, pruned, state, rulebook, hooks, going_back=going_back, full=target.full)
@@ -146,8 +158,14 @@ def _select(target: Target, state: State, wanted: Wanted, found: Found, rulebook
         owners = target.others.owners(other_apps.claimants(shortlist.intents, newest))
         shortlist = among_other_apps(shortlist, target.revision, target.others.listings(), newest, owners)
     shortlist = replace(shortlist, intents=earlier.with_earlier(shortlist.intents, target.applied))
-    missing = missing_namespaces(shortlist, found.absent_namespaces)
-    return in_namespaces(shortlist, {name for name in missing if Key(*NAMESPACE, "", name) not in target.upstream()})
+    missing = _created_by_no_app(target, missing_namespaces(shortlist, found.absent_namespaces))
+    if missing:
+        missing -= coming_namespaces.expected(missing, shortlist.desired, curing.upstream_manifests(target))
+    return in_namespaces(shortlist, missing)
+
+
+def _created_by_no_app(target: Target, namespaces: set[str]) -> set[str]:
+    return {name for name in namespaces if Key(*NAMESPACE, "", name) not in target.upstream()}
 
 
 def _dry_run(
@@ -155,6 +173,9 @@ def _dry_run(
 ) -> tuple[Triage, Changes]:
     """Have the server try each write and delete, and sort its answers."""
     predictions = observer.predict(shortlist.intents, found, target.app.namespace)
+    awaited = missing_namespaces(shortlist, found.absent_namespaces)
+    missing = _created_by_no_app(target, awaited)
+    predictions = coming_namespaces.refused_in(missing, predictions)
     removals = observer.check_removals(shortlist.removals)
     context = cures.Context(
         desired=shortlist.desired,
@@ -162,15 +183,18 @@ def _dry_run(
         removals=removals,
         unsettled=state.record.unsettled,
         waiting=target.waiting,
+        missing_namespaces=missing,
     )
+    context = curing.with_rights(observer, context, predictions)
     answers = (*(one.refusal for one in predictions), *(gone.refusal for gone in removals))
     if any(refusal and refusal.refuser for refusal in answers):
         context = replace(context, admission=observer.admission())
     named = observer.named(other_tools.needed_by_undos(predictions))
     sort = partial(triage, predictions, named, going_back=target.operation.goes_back)
-    sorted_out, awaited = sort(context), missing_namespaces(shortlist, found.absent_namespaces)
-    if (sorted_out.refusals or awaited) and (upstream := target.upstream()):
-        sorted_out = sort(replace(context, upstream=upstream, awaited_namespaces=awaited))
+    sorted_out = sort(context)
+    if (sorted_out.refusals or awaited) and target.upstream():
+        wider = curing.with_upstream(observer, target, context, list(sorted_out.refusals))
+        sorted_out = sort(replace(wider, awaited_namespaces=awaited - missing))
     return sorted_out, Changes(
         writes=sorted_out.changes,
         removals=cures.of_removals(sorted_out.changes, context),

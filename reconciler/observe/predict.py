@@ -34,6 +34,8 @@ def predict(client: Client, intent: Intent) -> Prediction:
             prediction = _update(client, intent, intent.live) if intent.live else _create(client, intent)
             if prediction:
                 return prediction
+        except probe.RecreateRefused as refused:
+            return replace(_refused(intent, refused.error), action="recreate", after=refused.successor)
         except ApiError as error:
             if error.code != 409 or not remaining:
                 return _refused(intent, error)

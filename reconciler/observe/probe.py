@@ -8,7 +8,7 @@ import msgspec
 
 from reconciler.cluster.client import Client, Query, path_of
 from reconciler.cluster.transport import ApiError
-from reconciler.kube import claims, fields, growth, ownership, stored_versions
+from reconciler.kube import claims, fields, growth, ownership, refusers, stored_versions
 from reconciler.kube.kinds import DEFINITION, SERVICE
 from reconciler.model import paths
 from reconciler.model.names import PROBE
@@ -25,11 +25,23 @@ _ADDRESSES = ("spec.clusterIP", "spec.clusterIPs", "spec.healthCheckNodePort", "
 _HEADLESS = ("None", ["None"])
 
 
+class RecreateRefused(Exception):
+    """The object can only be recreated, and admission refuses a part of that."""
+
+    def __init__(self, error: ApiError, successor: Json) -> None:
+        self.error, self.successor = error, successor
+
+
 def after_invalid_update(client: Client, intent: Intent, live: Live, body: Json, error: ApiError) -> Prediction:
     """Return an update that clears leftovers, or else a recreate. Raises if the manifest is invalid either way."""
     if resized := resize.predict(client, intent, live, body):
         return resized
-    create(client, intent, live, _free_of_addresses(request(intent, live), live))
+    try:
+        create(client, intent, live, _free_of_addresses(request(intent, live), live))
+    except ApiError as refused:
+        # The commit may lift this, and the plan must then know whether the object survives.
+        if not _is_admissions(refused):
+            raise
     if migration := _migration(client, intent, live, body):
         return migration
     for whole in _replacements(intent, live, body, error):
@@ -46,13 +58,22 @@ def after_invalid_update(client: Client, intent: Intent, live: Live, body: Json,
 
 def recreate(client: Client, intent: Intent, live: Live, why: Refusal) -> Prediction:
     """Return a recreate that keeps others' fields. Raises if the server would refuse either half."""
-    # Validation runs before admission, so an immutable field can hide a freeze on this object.
-    client.patch(intent.resource, intent.key, {"metadata": {"annotations": {PROBE: "true"}}}, dry_run=True)
-    delete(client, intent.resource, intent.key)
     successor = request(intent, live)
     carry_over(intent, live, successor)
-    create(client, intent, live, _free_of_addresses(successor, live))
+    try:
+        create(client, intent, live, _free_of_addresses(successor, live))
+        # Validation runs before admission, so an immutable field can hide a freeze on this object.
+        client.patch(intent.resource, intent.key, {"metadata": {"annotations": {PROBE: "true"}}}, dry_run=True)
+        delete(client, intent.resource, intent.key)
+    except ApiError as error:
+        if _is_admissions(error):
+            raise RecreateRefused(error, successor) from error
+        raise
     return Prediction(intent, "recreate", _with_defaults(client, intent, successor), refusal=why)
+
+
+def _is_admissions(error: ApiError) -> bool:
+    return not error.servers_fault and refusers.is_circumstance(error.refusal)
 
 
 def _migration(client: Client, intent: Intent, live: Live, body: Json) -> Prediction | None:

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from reconciler.model.app import App, Rendered
 from reconciler.model.approval import Approval, Hold, Trailer
-from reconciler.model.objects import GroupKind, Key, Manifest
+from reconciler.model.objects import GroupKind, Key, Live, Manifest
 from reconciler.model.operation import SYNC, Operation
 from reconciler.model.plan import Waiting
 from reconciler.model.policy import Policy
@@ -26,6 +26,9 @@ class OtherApps(Protocol):
 
     def owners(self, names: Iterable[str]) -> Mapping[str, Owner]:
         """Return what the cluster remembers of the named apps."""
+
+    def dropped_downstream(self) -> Sequence[Live]:
+        """Return what git has dropped from the apps that depend on this one, and they have yet to prune."""
 
     def inventories(self) -> Mapping[str, Inventory]:
         """Return what each other app owns that this `reconciler.yaml` deploys, or once did."""

@@ -55,7 +55,7 @@ def of_write(found: Assessment, cure: Cure | None, policy: Policy, granted: Gran
         impact.loses_data,
         adopt=intent.adopting,
         drift=explain.is_drift(intent) and not intent.adopting,
-        unverified=write.prediction.unverified or write.prediction.untried,
+        unverified=write.prediction.unverified or write.prediction.untried or cure is not None,
         file=manifest.file,
         line=manifest.line,
     )

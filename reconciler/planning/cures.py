@@ -1,19 +1,20 @@
 """What in the same commit may lift a refusal. An object that has such a cure is judged in its turn."""
 
-from collections.abc import Iterator, Mapping, Sequence, Set
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from functools import cached_property, partial
 
 import msgspec
 from msgspec.structs import replace
 
 from reconciler.kube import mentions, refusals, selectors
 from reconciler.kube.kinds import NAMESPACE
-from reconciler.kube.refusers import ADMISSION, Refuser, refuser_of
-from reconciler.model.objects import Json, Key, Live
+from reconciler.kube.refusers import ADMISSION, Refuser, is_refused, refuser_of
+from reconciler.model.objects import Json, Key, Live, Manifest
 from reconciler.model.paths import get
 from reconciler.model.plan import Cure, Desired, Plan, Removal, Waiting
 from reconciler.model.refusal import Refusal
-from reconciler.planning.desired import coming_kinds, proof
+from reconciler.planning import dropped_limits
+from reconciler.planning.desired import coming_kinds, coming_namespaces, coming_schemas, proof
 from reconciler.planning.impact import holders
 from reconciler.planning.impact.changes import Write
 from reconciler.planning.rulebook import Rulebook
@@ -34,6 +35,12 @@ class Context(msgspec.Struct, frozen=True, kw_only=True):
     """What the apps that this one depends on change first, each with its app."""
     awaited_namespaces: Set[str] = frozenset()
     """Those that one of them creates."""
+    upstream_objects: Mapping[Key, tuple[Live | None, Manifest | None]] = {}
+    """Those of `upstream` that may matter, as they are and as git has them."""
+    missing_namespaces: Set[str] = frozenset()
+    """Those that only an operator may create."""
+    rights: Mapping[Key, Json] = {}
+    """The cluster's roles and bindings as the commit leaves them, if an operator may change a schema."""
     unsettled: Sequence[Key] = ()
     """Written by a deploy that has not seen them healthy, so what they supply may be yet to come."""
     waiting: Mapping[Key, Waiting] = {}
@@ -42,7 +49,7 @@ class Context(msgspec.Struct, frozen=True, kw_only=True):
 
 def of_writes(writes: Sequence[Write], context: Context) -> dict[Key, Cure]:
     """Return a cure for each refused write that has one. A cure comes after those of the writes that it needs."""
-    accepted = {write.key: write for write in writes if write.is_change and write.prediction.action != "refused"}
+    accepted = {write.key: write for write in writes if write.is_change and not is_refused(write.prediction)}
     cures: dict[Key, Cure] = {}
     taken: set[Key] = set()
     while True:
@@ -85,20 +92,22 @@ class _Search:
         for found in self._cures(write, refusal, taken):
             if (cure := found.without({write.key, *waiting.spent})).keys:
                 return cure
-        return waiting.cure if write.prediction.action == "refused" else None
+        return waiting.cure if is_refused(write.prediction) else None
 
     def _cures(self, write: Write, refusal: Refusal, taken: set[Key]) -> Iterator[Cure]:
         """Yield cures, from the surest. One that is tried and fails is passed over by the deploy's next plan."""
         known = refusals.prerequisites(refusal, write.key, write.intent.resource, list(self._accepted))
-        if write.prediction.action != "refused" or proof.untouched(write.intent):
+        if not is_refused(write.prediction) or proof.untouched(write.intent):
             yield Cure(tuple(known))
             return
         if _has_unknown_kind(write):
             desired, rulebook = self._context.desired, self._context.rulebook
             known += coming_kinds.suppliers(write.intent.desired, self._changing, desired, rulebook)
+        known += self._operators(write)
         in_the_way = tuple(holders.behind(write, refusal, self._going, self._accepted, taken))
         if not refusal.refuser:
-            yield from (Cure(tuple(known)), Cure(holders=in_the_way), self._upstream(write, refusal, None))
+            yield Cure(tuple(known), dropped_rules=dropped_limits.behind(write, refusal, self._going))
+            yield from (Cure(holders=in_the_way), self._upstream(write, refusal, None))
             return
         refuser = refuser_of(refusal, self._admission)
         read, dropped = list(self._rules(write.key, refusal, refuser)), self._dropped_rules(write.key, refusal, refuser)
@@ -112,6 +121,24 @@ class _Search:
         if is_down or (refusal.denied and refusal.cause != "no-dry-run"):
             yield Cure(tuple(self._looked_at(write, refusal, refuser)))
         yield self._upstream(write, refusal, refuser)
+
+    def _operators(self, write: Write) -> Iterator[Key]:
+        """Yield the earlier changes by which an operator may create its namespace, or widen its schema."""
+        if supplies := self._supplies(write):
+            for key, wave in self._changing.items():
+                other = self._accepted.get(key)
+                is_upgraded = other is None or other.intent.runs or (_changes_content(other) and not other.scale_only)
+                if wave < write.wave and is_upgraded and supplies(key, self._context.desired[key].manifest):
+                    yield key
+
+    def _supplies(self, write: Write) -> Callable[[Key, Manifest], bool] | None:
+        """Return the test for an object whose operator may supply what this write lacks, if that is possible."""
+        context = self._context
+        if write.key.namespace in context.missing_namespaces:
+            return partial(coming_namespaces.may_make, write.key.namespace)
+        if coming_schemas.may_be_needed(write.prediction, context.desired):
+            return partial(coming_schemas.may_widen, write.key.group, context.rights, context.rulebook)
+        return None
 
     @cached_property
     def _admission(self) -> list[tuple[Key, Json]]:
@@ -185,7 +212,23 @@ class _Search:
         elif refuser:
             found += (key for key in upstream if key in refuser.rules or refuser.reads(key, None, write.key))
             found += upstream if refusal.denied and refuser.opaque else ()
+        elif supplies := self._supplies(write):
+            found += (key for key, (_, its) in self._context.upstream_objects.items() if its and supplies(key, its))
+        if not found:
+            found += self._upstream_holders(write, refusal)
         return Cure(tuple(found), app=upstream[found[0]]) if found else Cure()
+
+    def _upstream_holders(self, write: Write, refusal: Refusal) -> Iterator[Key]:
+        """Yield the objects of its kind by whose delete or update another app gives up what it needs."""
+        objects = (
+            pair for key, pair in self._context.upstream_objects.items() if key.group_kind == write.key.group_kind
+        )
+        alike = [(Removal(write.intent.resource, write.rules, live), listed) for live, listed in objects if live]
+        yield from holders.behind(write, refusal, [old for old, listed in alike if not listed], {}, set())
+        for old, listed in alike if refusal.clashes else ():
+            new = replace(old, live=replace(old.live, raw=listed.raw)) if listed else old
+            if holders.of_addresses(write, [old], {}) and not holders.of_addresses(write, [new], {}):
+                yield old.key
 
     def _runs(self, key: Key) -> bool:
         return coming_kinds.runs_something(key, self._context.rulebook)

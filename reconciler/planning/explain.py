@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from reconciler.kube import refusers
 from reconciler.model import paths
 from reconciler.model.hook import as_hook
 from reconciler.model.outcome import FieldDiff
@@ -147,7 +148,10 @@ def _writers(intent: Intent, shown: Sequence[FieldDiff]) -> str | None:
 
 def _recreation(write: Write) -> str | None:
     refusal = write.prediction.refusal
-    return f"the server accepts it only as a new object: {refusal.message}" if refusal and write.recreated else None
+    if not (refusal and write.recreated):
+        return None
+    why = "a field of it cannot change" if refusers.is_circumstance(refusal) else refusal.message
+    return f"the server accepts it only as a new object: {why}"
 
 
 def _count(write: Write) -> str | None:

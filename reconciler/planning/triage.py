@@ -6,6 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from reconciler.kube import refusals
+from reconciler.kube.refusers import invalidity, is_refused
 from reconciler.model.objects import Key, Live
 from reconciler.model.plan import Cure, Prediction
 from reconciler.model.record import Entry
@@ -29,6 +30,8 @@ class Triage(msgspec.Struct, frozen=True):
     """Objects that were marked in the cluster by the time of their dry runs."""
     refusals: Mapping[Key, Refusal]
     notes: Notes
+    invalid: Mapping[Key, Refusal] = {}
+    """What the server's own validation refuses, whether or not the commit may cure that."""
 
 
 def triage(
@@ -41,7 +44,7 @@ def triage(
     for write in writes:
         key, prediction = write.key, write.prediction
         faults, warnings = validation.faults(write.rules, write.intent.desired.manifest.body(), write.old.body)
-        refusal = prediction.refusal if prediction.action == "refused" and key not in cured else None
+        refusal = prediction.refusal if is_refused(prediction) and key not in cured else None
         errors = []
         if refusal and proof.untouched(write.intent):
             warnings.append(f"unchanged, but the server would now refuse it: {refusals.explained(refusal, key)}")
@@ -61,10 +64,13 @@ def triage(
         elif entry := _fresh_entry(write):
             entries[key] = entry
         notes.append(_notes(write, errors, warnings))
-    return Triage(changes, quiet, cured, entries, exempt, refused, joined(*notes))
+    invalid = {write.key: why for write in writes if (why := invalidity(write.prediction))}
+    return Triage(changes, quiet, cured, entries, exempt, refused, joined(*notes), invalid)
 
 
 def _unverified(write: Write) -> Write:
+    if write.recreated and is_refused(write.prediction):
+        return write  # Whatever lifts the refusal, the old object goes, and that is judged before any write.
     return Write.of(replace(write.prediction, action="update" if write.live else "create", unverified=True))
 
 

@@ -9,7 +9,19 @@ from reconciler.api.pulls.merge_plan import MergePlan
 from reconciler.deploy import turns
 from tests.admission import policy, refused, webhook
 from tests.harness import eventually, only, said
-from tests.manifests import config, custom, definition, deployment, inside, namespace_named, secret, service, wave
+from tests.manifests import (
+    claim,
+    config,
+    custom,
+    definition,
+    deployment,
+    inside,
+    meta,
+    namespace_named,
+    secret,
+    service,
+    wave,
+)
 from tests.planning.steps import define
 
 
@@ -193,3 +205,109 @@ def test_gits_objects_exist_after_their_crd_has_changed_its_scope_either_way(sit
         assert (outcome.result, only(outcome, "Queue").drift) == ("synced", False)
         assert site.client.request("GET", f"/apis/{group}/v1/queues").count(b'"name":"jobs"') == 1
         site.assert_settled()
+
+
+def test_an_invalid_object_is_noticed_before_its_crd_is_recreated(site, group):
+    crd = definition(group)
+    site.deploy(crd, custom(group, size=1))
+    labelled = custom(group) | {"metadata": meta("jobs", {"bad": "not valid!"})}
+    assert "metadata.labels" in said(site.propose(cluster_wide(crd), labelled).errors)
+    site.commit(cluster_wide(definition(group, properties={"count": {"type": "integer"}})), custom(group, size=1))
+    outcome = site.sync(approve=[f"CustomResourceDefinition/queues.{group}"])
+    assert (".spec.size is not declared" in said(outcome.errors), outcome.applied) == (True, False)
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"], ids=["field", "version"])
+def test_a_resource_may_use_what_its_upgraded_operator_adds_to_the_crd(site, group, version):
+    def operator(image):
+        return deployment("operator", image, replicas=1, annotations=wave(-1))
+
+    number = {"type": "integer"}
+    site.by_hand("apply", definition(group, properties={"a": number}))
+    site.kubectl("wait", "--for=condition=Established", f"crd/queues.{group}")
+    site.deploy(operator("op:1"), custom(group, a=1))
+    uid, newer = site.find(f"queues.{group}")[0].uid, custom(group, a=1, b=2) | {"apiVersion": f"{group}/{version}"}
+    assert site.propose(operator("op:1"), newer).errors
+    assert unverified(site.propose(operator("op:2"), newer)) == ["Queue"]
+    wider = definition(group, properties={"a": number, "b": number})
+    if version == "v2":
+        wider["spec"]["versions"].append(wider["spec"]["versions"][0] | {"name": "v2", "storage": False})
+    with ThreadPoolExecutor() as pool:
+        syncing = pool.submit(site.sync)
+        eventually(lambda: syncing.done() or site.image("operator") == "op:2")
+        site.by_hand("apply", wider)
+    assert (syncing.result().result, only(syncing.result(), "Queue").action) == ("synced", "update")
+    assert [(one.uid, one.body["spec"]["b"]) for one in site.find(f"queues.{group}")] == [(uid, 2)]
+
+
+def test_an_object_waits_for_the_namespace_that_an_earlier_resource_asks_for(site, group):
+    home = f"{site.name}-home"
+    define(site, group)
+    asking, other = (custom(group) | {"metadata": meta(name, None, wave(-1))} for name in (home, "other"))
+    assert "does not exist" in said(site.propose(other, inside(home, config())).errors)
+    assert unverified(site.propose(asking, inside(home, config()))) == ["ConfigMap"]
+    with ThreadPoolExecutor() as pool:
+        syncing = pool.submit(site.sync)
+        eventually(lambda: syncing.done() or site.find(f"queues.{group}"))
+        site.by_hand("create", namespace_named(home))
+    assert (syncing.result().result, unverified(syncing.result())) == ("synced", [])
+    site.assert_settled()
+
+
+def test_a_quota_is_deleted_before_what_it_forbade(site):
+    quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": meta("room"), "spec": {"hard": {"services": "0"}}}
+    site.deploy(config(), quota)
+    assert "quota" in said(refused(site, config(), quota, service()))
+    site.deploy(config(), service())
+    site.assert_settled()
+
+
+def test_a_limit_range_is_deleted_before_the_pods_that_it_forbade(site):
+    limits = {"limits": [{"type": "Container", "max": {"cpu": "1"}}]}
+    limit_range = {"apiVersion": "v1", "kind": "LimitRange", "metadata": meta("small"), "spec": limits}
+    large = deployment(replicas=1, container={"resources": {"limits": {"cpu": "2"}}})
+    site.deploy(config(), limit_range)
+    site.commit(config(), large)
+    eventually(lambda: unverified(site.plan()))
+    assert (site.sync().result, site.ready()) == ("synced", 1)
+
+
+def test_a_recreate_that_a_policy_refuses_too_is_held_before_any_write(site, cleaned):
+    strict, lax = (policy(site, text, "persistentvolumeclaims", operations=["CREATE"]) for text in ("false", "true"))
+    site.deploy(claim())
+    site.deploy(claim(), *strict)
+    assert "denied request" in said(refused(site, claim(storage_class="slow"), *strict))
+    site.commit(claim(storage_class="slow"), *lax)
+    held = site.sync()
+    change = only(held, "PersistentVolumeClaim")
+    assert (held.applied, change.action, change.rule, change.unverified) == (False, "recreate", "data-loss", True)
+    assert site.sync(approve=[str(change.key)]).result == "synced"
+    assert site.get("pvc/data")["spec"]["storageClassName"] == "slow"
+
+
+def test_a_plan_counts_on_the_node_port_that_an_app_which_it_depends_on_gives_up(site):
+    base, web = f"{site.name}-base", f"{site.name}-web"
+    apps = [{"name": base, "path": "base"}, {"name": web, "path": "web", "depends_on": [base]}]
+    files = {"base/app.yaml": [config("a"), service("old", type="NodePort")], "web/app.yaml": [config("b")]}
+    site.commit(files=files | {"reconciler.yaml": json.dumps({"apps": apps})})
+    with site.project(app=None) as project:
+        project.sync(status_commit=False)
+        ports = site.get("svc/old")["spec"]["ports"]
+        new, keeping = (service(name, {"app": "new"}, type="NodePort", ports=ports) for name in ("new", "old"))
+        site.commit(files={"base/app.yaml": [config("a"), keeping], "web/app.yaml": [config("b"), new]})
+        assert "already allocated" in said(project.plan()[1].errors)
+        for left in ([service("old")], []):
+            site.commit(files={"base/app.yaml": [config("a"), *left]})
+            assert unverified(project.plan()[1]) == ["Service"]
+
+
+def test_a_workload_that_cannot_be_dry_run_has_no_drift_or_rollout_made_up(site):
+    def web(replicas):
+        env = [{"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}]
+        return deployment(replicas=replicas, container={"resources": {"requests": {"cpu": 0.5}}, "env": env})
+
+    site.deploy(web(0), files={".reconciler/policy.yaml": "kinds: [{kind: Deployment, group: apps, dry_run: false}]"})
+    site.kubectl("rollout", "restart", "deploy/web")
+    assert site.plan().changes == ()
+    change = only(site.propose(web(1)))
+    assert ([found.path for found in change.diff], change.pods_replaced) == (["spec.replicas"], 0)

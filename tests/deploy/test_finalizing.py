@@ -1,5 +1,6 @@
 """Pruning an operator together with what it must finalize. Each test plays the operator."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -79,3 +80,48 @@ def test_an_operator_stays_while_its_resource_is_held_or_stuck_and_a_later_sync_
         "CustomResourceDefinition",
     }
     site.assert_settled()
+
+
+def test_an_operator_outlasts_what_its_resource_owns_across_syncs(site):
+    group, approve = f"{site.name}.example.com", [f"Queue/{site.namespace}/jobs"]
+    site.deploy(*KEPT, definition(group), *operator(), custom(group))
+    owner = {"apiVersion": f"{group}/v1", "kind": "Queue", "name": "jobs", "uid": site.find(f"queues.{group}")[0].uid}
+    child = guarded(custom(group, name="child"))
+    child["metadata"]["ownerReferences"] = [owner]
+    site.by_hand("create", child)
+    site.commit(*KEPT, definition(group))
+    assert (site.sync().result, is_whole(site, group)) == ("held", True)
+
+    stuck = site.sync(approve=approve, timeout=0.5)
+    assert (stuck.result, [error.key.name for error in stuck.errors]) == ("failed", ["child"])
+    # The garbage collector may take 30 s to learn of a new kind.
+    site.kubectl("delete", f"queues.{group}/child", "--wait=false")
+    again = site.sync()
+    assert (again.unfinished, again.changes, is_whole(site, group)) == (True, (), True)
+
+    finalize(site, group)
+    assert {change.key.kind for change in site.sync().changes} == {"Deployment", "ServiceAccount"}
+    site.assert_settled()
+
+
+def test_an_operator_outlasts_the_resource_of_an_app_that_depends_on_its_own(site):
+    group, base, web = f"{site.name}.example.com", f"{site.name}-base", f"{site.name}-web"
+    apps = [{"name": base, "path": "base"}, {"name": web, "path": "web", "depends_on": [base]}]
+    files = {
+        "reconciler.yaml": json.dumps({"apps": apps}),
+        ".reconciler/policy.yaml": json.dumps({"kinds": [{"kind": "Queue", "group": group, "holds_data": False}]}),
+        "base/app.yaml": [definition(group), *operator(), config("version", v="1")],
+        "web/app.yaml": [config(), guarded(custom(group))],
+    }
+    site.commit(files=files)
+    with site.project(app=None) as project, ThreadPoolExecutor() as pool:
+        assert [outcome.result for outcome in project.sync(status_commit=False)] == ["synced", "synced"]
+        site.commit(files={"base/app.yaml": [definition(group), config("version", v="2")], "web/app.yaml": [config()]})
+        sync = pool.submit(project.sync, status_commit=False, timeout=60)
+        eventually(lambda: sync.done() or site.find(f"queues.{group}")[0].deleting)
+        was_whole = is_whole(site, group)
+        finalize(site, group)
+        first, second = sync.result()
+    assert (was_whole, first.result, first.unfinished, first.warnings) == (True, "synced", False, ())
+    assert sorted(change.key.kind for change in first.changes) == ["ConfigMap", "Deployment", "ServiceAccount"]
+    assert (second.result, site.get("deploy/operator")) == ("synced", None)

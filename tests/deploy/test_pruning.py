@@ -11,6 +11,7 @@ from tests.manifests import (
     job,
     meta,
     namespace_named,
+    secret,
     service,
     stateful_set,
     workload,
@@ -201,3 +202,14 @@ def test_a_rollout_undo_is_kept_only_if_its_config_map_is_there(site, pruned):
     (source,) = site.get("deploy/web")["spec"]["template"]["spec"]["containers"][0]["envFrom"]
     assert (outcome.result, source["configMapRef"]["name"]) == ("synced", "b" if pruned else "a")
     assert ("reconciler rollback" in said(outcome.warnings)) == pruned
+
+
+def test_a_pull_secret_stays_while_a_workload_would_get_it_from_its_account(site):
+    pulls = {"imagePullSecrets": [{"name": "credentials"}]}
+    account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "puller"}} | pulls
+    site.deploy(config(), secret(a="1"))
+    site.by_hand("create", account, deployment(replicas=0, pod={"serviceAccountName": "puller"}))
+    site.commit(config())
+    assert "still used by Deployment" in said(site.sync().warnings)
+    site.kubectl("delete", "deploy/web")
+    assert (only(site.sync()).action, site.get("secret/credentials")) == ("delete", None)

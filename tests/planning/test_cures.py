@@ -96,3 +96,34 @@ def test_a_webhooks_denial_waits_only_for_its_backend_and_what_the_object_names_
 )
 def test_a_missing_kind_stops_the_commit_unless_something_before_it_could_supply_it(subject, others, expected):
     assert expected in verdict(subject, others)
+
+
+def rights(group, resource, verb):
+    head, name = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": meta("shop-rights")}, "shop-rights"
+    subject = {"kind": "ServiceAccount", "namespace": SHOP, "name": "default"}
+    return [
+        head | {"kind": "ClusterRole", "rules": [{"apiGroups": [group], "resources": [resource], "verbs": [verb]}]},
+        head | {"kind": "ClusterRoleBinding", "roleRef": {"kind": "ClusterRole", "name": name}, "subjects": [subject]},
+    ]
+
+
+CRDS = ("apiextensions.k8s.io", "customresourcedefinitions")
+EARLY = deployment("web", annotations=wave(-1))
+
+
+@pytest.mark.parametrize(
+    ("others", "is_cure"),
+    [
+        ([OPERATOR], True),
+        ([EARLY, *rights(*CRDS, "patch")], True),
+        ([deployment("web", "example/manager:2", annotations=wave(-1))], True),
+        ([EARLY], False),
+        ([EARLY, *rights(*CRDS, "list")], False),
+        ([job(annotations={"reconciler/hook": "before"})], False),
+        ([OPERATOR, *rights("other.io", "*", "*")], False),
+        ([deployment("operator")], False),
+    ],
+)
+def test_an_unknown_field_stops_the_commit_unless_an_earlier_change_may_write_its_crd(others, is_cure):
+    message = "failed to create typed patch object: .spec.b: field not declared in schema"
+    assert ("only once Deployment" if is_cure else message) in verdict(custom(GROUP, b=1), others, message)

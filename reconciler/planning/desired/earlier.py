@@ -29,7 +29,7 @@ def with_earlier(intents: Sequence[Intent], applied: Callable[[], Sequence[Manif
 def _needs_earlier(intent: Intent) -> bool:
     if intent.live is None or intent.entry is None or intent.same_manifest:
         return False
-    if ownership.has_lost_ours(intent.live):
+    if ownership.has_lost_ours(intent.live) or not intent.rules.dry_run:
         return True
     body = intent.desired.manifest.body()
     return additions.may_have(intent, intent.live, body) or growth.has_outgrown(intent.live, body)

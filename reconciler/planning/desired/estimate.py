@@ -1,6 +1,7 @@
 """What an apply would store, for kinds whose server cannot be asked. It knows no defaults and no mutation."""
 
 from reconciler.kube import overlay, ownership
+from reconciler.model.objects import Json
 from reconciler.model.plan import Intent, Prediction
 from reconciler.planning.desired import proof
 from reconciler.planning.desired.request import request
@@ -16,5 +17,11 @@ def without_dry_run(intent: Intent) -> Prediction:
     if not intent.runs and not proof.untouched(intent):
         body = request(intent, live)
         moved = ownership.reassign(intent, live, body)
-        after = overlay.applied(live, body, moved.doomed, moved.protected | ownership.count_fields(intent))
+        protected = moved.protected | ownership.count_fields(intent)
+        after = overlay.applied(live, body, moved.doomed, protected, _last_applied(intent))
     return Prediction(intent, "update", after, untried=True)
+
+
+def _last_applied(intent: Intent) -> Json | None:
+    manifest = intent.earlier or intent.desired.manifest
+    return manifest.body() if intent.entry and intent.entry.manifest == manifest.digest else None

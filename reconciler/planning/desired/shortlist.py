@@ -11,7 +11,7 @@ from reconciler.model.objects import Key
 from reconciler.model.outcome import Problem
 from reconciler.model.plan import Autoscaler, Desired, Intent, Removal
 from reconciler.model.record import State
-from reconciler.planning.desired import autoscalers, canaries, exemptions, other_apps, proof
+from reconciler.planning.desired import autoscalers, canaries, coming_namespaces, exemptions, other_apps, proof
 from reconciler.planning.desired.autoscalers import Workload
 from reconciler.planning.desired.exemptions import Exemption
 from reconciler.planning.desired.found import Found
@@ -103,7 +103,7 @@ def in_namespaces(shortlist: Shortlist, missing: Set[str]) -> Shortlist:
         name = intent.key.namespace
         if name in missing and name not in errors:
             extent = f" ({counts[name]} objects need it)" if counts[name] > 1 else ""
-            message = f"namespace {name} does not exist{extent}. Add its Namespace manifest to the app, or create it."
+            message = f"namespace {name} does not exist{extent}. {coming_namespaces.REMEDY}"
             errors[name] = problem(intent.desired, message)
     intents = [intent for intent in shortlist.intents if intent.key.namespace not in missing]
     unjudged = {intent.key for intent in shortlist.intents if intent.key.namespace in missing}

@@ -77,8 +77,7 @@ class Assessor:
             fate.impact,
             self._lent.get(key, Fate()).impact,
             self._reloaded.get(key, Fate()).impact,
-            # An unverified creation is applied without a second plan, so the judges of data cannot wait for one.
-            NOTHING if write.prediction.unverified else self._of_verified(write, fate),
+            NOTHING if write.prediction.unverified and not write.recreated else self._of_verified(write, fate),
             switch.impact,
             noting(*(f"its old pods keep serving until {service} has switched" for service in overlaps)),
             self._moved.get(key, NOTHING),

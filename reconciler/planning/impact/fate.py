@@ -16,7 +16,7 @@ from reconciler.planning.impact.surroundings import Surroundings
 
 
 def fate_of(write: Write, changes: Changes, surroundings: Surroundings) -> Fate:
-    if write.prediction.unverified:
+    if write.prediction.unverified and not write.recreated:
         return Fate()
     if write.live is None:
         return _of_creation(write, changes, surroundings)
