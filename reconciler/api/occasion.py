@@ -53,7 +53,8 @@ def decided(
         return unchanged
     plan = pipeline.plan(reader, unchanged, revision.state(app))
     spent = {change.key for change in plan.outcome.changes if _may_have_run(change, plan, target)}
-    if not any(_is_upgrade(change) for change in plan.outcome.changes if change.key not in spent):
+    others = {key for key, one in plan.desired.items() if one.manifest.beside_chart or one.manifest.implied} | spent
+    if not any(_is_upgrade(change) for change in plan.outcome.changes if change.key not in others):
         return on(replace(terms, spent=set(map(terms.name_of, spent)))) if spent else unchanged
     return on(Terms(_upgrade_of(found), app.namespace, renews=True, adopts=not record.applied))
 
@@ -125,7 +126,7 @@ def _helm_revision(reader: Reader, namespace: str, release: str) -> int:
 def _is_running(reader: Reader, target: Target) -> bool:
     """Return whether one of the chart's workloads exists or, if it has none, one of its other objects."""
     served, rulebook = reader.catalog().served, Rulebook(target.policy)
-    ordinary = [one for one in target.rendered.manifests if one.hook is None]
+    ordinary = [one for one in target.rendered.manifests if one.hook is None and not one.beside_chart]
     resources = {
         key: one.resource
         for key, one in resolve(ordinary, served, target.app.namespace).desired.items()

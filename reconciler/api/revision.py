@@ -149,7 +149,7 @@ class Revision:
 
         def render_with(look: Look) -> Rendered:
             scene = Scene(occasion, number, look)
-            return render_chart(self.snapshot, app, reader.catalog().capabilities(), scene, self.mask)
+            return render_chart(self.snapshot, app, self.apps, reader.catalog().capabilities(), scene, self.mask)
 
         seen = render_with(partial(lookups.names_and_keys, self.mask.variant) if self.mask else lookups)
         if seen.errors and lookups.found_secrets and not self.mask:
@@ -258,7 +258,8 @@ class Revision:
                 unreadable.append(other.name)
             resolved = resolve(rendered.manifests, served, self.resolved(other).namespace)
             for key, desired in resolved.desired.items():
-                by_key.setdefault(key, []).append(Listing(other.name, desired.manifest))
+                if not desired.manifest.implied:
+                    by_key.setdefault(key, []).append(Listing(other.name, desired.manifest))
             for key in {error.key for error in resolved.errors if error.key} - resolved.desired.keys():
                 by_key.setdefault(key, []).append(Listing(other.name, None))
         return Listings(by_key=by_key, unreadable=tuple(unreadable))

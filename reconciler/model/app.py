@@ -1,7 +1,8 @@
 """An app, as the command line or `reconciler.yaml` describes it, and what git holds for it."""
 
+import re
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -31,7 +32,24 @@ class Chart(Settings, frozen=True):
     chart: str = ""
     version: str = ""
     release: str = ""
-    values: tuple[str, ...] = ()
+    values: tuple[str | dict[str, Any], ...] = ()
+    """Files, and mappings."""
+    manifests: str = ""
+    """A folder that is deployed with the chart."""
+
+    @property
+    def values_files(self) -> list[str]:
+        return [entry for entry in self.values if isinstance(entry, str)]
+
+
+Variable = str | int | bool
+
+
+def variable_of(text: str) -> Variable:
+    """Return the value of unquoted text. Only what reads back the same is no text, so 1.10 and 007 stay as they are."""
+    if text in ("true", "false"):
+        return text == "true"
+    return int(text) if re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) else text
 
 
 class App(Settings, frozen=True):
@@ -51,6 +69,9 @@ class App(Settings, frozen=True):
     """A duration, as `soak` is. Empty means the command's."""
     soak: str = ""
     helm: Chart | None = None
+    create_namespace: bool = False
+    variables: dict[str, Variable] | None = None
+    """None leaves `${…}` alone."""
 
 
 class Binding(msgspec.Struct, frozen=True):

@@ -100,6 +100,10 @@ class Manifest(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """It is from a chart's `crds/`, which comes before all else."""
     masked: Masked | None = None
     """Set in a pull request's plan, where it has live values and stand-ins in place of secrets."""
+    beside_chart: bool = False
+    """It is deployed with a chart, and is no part of it."""
+    implied: bool = False
+    """No file has it: it is the namespace of an app with `create_namespace`."""
 
     def body(self) -> Json:
         """Return a fresh copy, which the caller may edit."""

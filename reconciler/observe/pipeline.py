@@ -23,6 +23,7 @@ from reconciler.planning.desired import (
     coming_namespaces,
     earlier,
     generated_names,
+    implied,
     kept_values,
     lingering,
     other_apps,
@@ -80,7 +81,7 @@ def observe(observer: Observer, target: Target, state: State, *, changes_app: bo
         wanted, found = _read(observer, target, state, round_)
     if target.untrusted:
         wanted = masked.guarded(wanted, found, target, state)
-    found = _with_neighbours(observer, wanted, found)
+    wanted, found = implied.without_anothers(wanted, found, target.app), _with_neighbours(observer, wanted, found)
     if noted := lingering.noted_among(wanted, state):
         # They lack the app's label, so no list has them.
         found = replace(found, live={**found.live, **{key: one for key, one in observer.named(noted).items() if one}})

@@ -35,7 +35,7 @@ def _rendered(revision: Revision, app: App) -> Rendered:
 def _chart_files(snapshot: Snapshot, app: App) -> dict[str, str]:
     """Return the identity of each of the app's values files, and of each file of a chart in its folder."""
     folder = f"{snapshot.base or '.'}/{app.path}"
-    paths = [snapshot.resolve(f"{folder}/{name}") for name in (app.helm or Chart()).values]
+    paths = [snapshot.resolve(f"{folder}/{name}") for name in (app.helm or Chart()).values_files]
     if snapshot.resolve(f"{folder}/{CHART}") in snapshot.entries:
         paths += snapshot.under(snapshot.resolve(folder))
     return {path: snapshot.identity(path) for path in paths}

@@ -24,6 +24,7 @@ APP_NAME = r"^[a-z0-9]([a-z0-9-]{0,51}[a-z0-9])?$"
 NAMESPACE = r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$"
 EXACT_VERSION = r"^v?[0-9]+\.[0-9]+\.[0-9]+([-+][0-9A-Za-z.+-]+)?$"
 CHART_REPOSITORY = r"^(https?|oci)://[^@\s]+$"
+VARIABLE = r"^[A-Za-z_][A-Za-z0-9_]*$"
 CHART_NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]*$"
 
 
@@ -180,6 +181,11 @@ def _app_faults(app: App, place: Place) -> Iterator[Fault]:
     for at, window in enumerate(app.windows):
         for key, check in (("start", _cron), ("duration", seconds), ("timezone", _time_zone)):
             yield from attempt((*place, "windows", at, key), check, getattr(window, key) or " ")
+    if app.create_namespace and not app.namespace:
+        yield (*place, "create_namespace"), "needs the app's namespace. Add namespace beside it."
+    for name in app.variables or ():
+        if not re.fullmatch(VARIABLE, name):
+            yield (*place, "variables", name), "a name must be letters, digits and _, and not begin with a digit."
     if app.helm:
         yield from (((*place, "helm", key), cause) for key, cause in chart_faults(app.helm))
 
@@ -187,7 +193,16 @@ def _app_faults(app: App, place: Place) -> Iterator[Fault]:
 def chart_faults(chart: Chart) -> Iterator[tuple[str, str]]:
     if chart.release and not re.fullmatch(APP_NAME, chart.release.replace(".", "-")):
         yield "release", "must be at most 53 lower-case letters, digits, dots and dashes."
+    if chart.manifests.startswith("/") or "\0" in chart.manifests:
+        yield "manifests", "must be a folder relative to the app's path."
     if not chart.repository:
+        if chart.manifests and posixpath.normpath(chart.manifests).split("/")[0] in (
+            ".",
+            "templates",
+            "crds",
+            "charts",
+        ):
+            yield "manifests", "is a part of the chart. Give a folder of its own, such as manifests."
         if chart.chart or chart.version:
             yield "repository", "is needed with chart and version. For a chart in this repository, set the app's path."
         return

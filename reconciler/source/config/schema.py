@@ -24,6 +24,8 @@ _FIELDS = {
         "timeout": ("The time that a deploy is allowed without progress, such as 10m.", _DURATION),
         "soak": ("How long new pods must stay up before a deploy is good. 0s turns it off.", _DURATION),
         "helm": ("Helm settings. A folder with a Chart.yaml needs none.", ""),
+        "create_namespace": ("Whether the app creates its namespace, if that does not exist.", ""),
+        "variables": ("Values for ${NAME} in manifests and Helm values. Without this key, none is replaced.", ""),
     },
     "Window": {
         "kind": ("Whether deploys are allowed or denied in this period.", ""),
@@ -36,7 +38,8 @@ _FIELDS = {
         "chart": ("The chart's name in that repository.", apps.CHART_NAME),
         "version": ("One exact version.", apps.EXACT_VERSION),
         "release": ("The release name that templates see. The default is the app's name.", ""),
-        "values": ("Values files, from the app's folder. Later ones win, and any may be encrypted with SOPS.", ""),
+        "values": ("Mappings, and files from the app's folder, which may be encrypted. Later ones win.", ""),
+        "manifests": ("A folder of manifests that is deployed with the chart, from the app's folder.", "^[^/]"),
     },
 }
 
@@ -53,6 +56,10 @@ def schema() -> str:
                 field.pop("default", None)
     definitions["App"]["properties"]["helm"].pop("anyOf")
     definitions["App"]["properties"]["helm"]["$ref"] = "#/$defs/Chart"
+    variables = definitions["App"]["properties"]["variables"]
+    variables.pop("anyOf")
+    variables |= {"type": "object", "propertyNames": {"pattern": apps.VARIABLE}}
+    variables["additionalProperties"] = {"type": ["string", "number", "boolean"]}
     root = definitions.pop("Configuration") | {"title": apps.FILE, "$defs": definitions}
     return json.dumps({"$schema": "https://json-schema.org/draft/2020-12/schema", **root}, indent=2) + "\n"
 

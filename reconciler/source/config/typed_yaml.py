@@ -12,6 +12,7 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from reconciler.model import paths
+from reconciler.model.app import variable_of
 from reconciler.model.outcome import Problem
 from reconciler.source.config.load import Fault, Place, S, suggestion
 from reconciler.source.errors import FileErrors, file_error
@@ -64,6 +65,14 @@ def _is_null(node: Node) -> bool:
     return isinstance(node, ScalarNode) and node.tag == "tag:yaml.org,2002:null"
 
 
+def _is_plain(node: Node) -> bool:
+    """Return whether a scalar has neither quotes nor a tag, so that its text decides its type."""
+    if not isinstance(node, ScalarNode) or node.style:
+        return False
+    is_bare = node.end_mark.index - node.start_mark.index == len(node.value)
+    return is_bare or node.tag != "tag:yaml.org,2002:str" or bool(node.anchor)
+
+
 class _Reader:
     def __init__(self, file: str) -> None:
         self.problems: list[Problem] = []
@@ -80,8 +89,13 @@ class _Reader:
     def read(self, node: Node, wanted: inspect.Type, place: Place) -> Any:
         self._spend()
         self._lines.setdefault(place, _line(node))
+        if isinstance(wanted, inspect.AnyType):
+            return self._anything(node, place)
         if isinstance(wanted, inspect.UnionType):
-            (wanted,) = (option for option in wanted.types if not isinstance(option, inspect.NoneType))
+            options = [option for option in wanted.types if not isinstance(option, inspect.NoneType)]
+            if len(options) > 1 and not _is_null(node):
+                return self._one_of(node, options, place)
+            wanted = options[0]
         if _is_null(node):
             if len(place) == 1 and isinstance(wanted, inspect.VarTupleType):
                 return ()
@@ -100,6 +114,29 @@ class _Reader:
         pairs = self._pairs(node, place)
         values = {key: self.read(value, wanted.value_type, (*place, key)) for key, value in pairs.items()}
         return _FAULTY if _FAULTY in values.values() else values
+
+    def _one_of(self, node: Node, options: list[inspect.Type], place: Place) -> Any:
+        """Read text, or else the mapping, number or truth value that may stand in its place."""
+        mapping = next((option for option in options if isinstance(option, inspect.DictType)), None)
+        if mapping and isinstance(node, MappingNode):
+            return self.read(node, mapping, place)
+        text = self._scalar(node, inspect.StrType(), place)
+        return variable_of(text) if not mapping and text is not _FAULTY and _is_plain(node) else text
+
+    def _anything(self, node: Node, place: Place) -> Any:
+        """Read a value as Helm and kubectl would."""
+        if isinstance(node, MappingNode):
+            return self.read(node, inspect.DictType(inspect.StrType(), inspect.AnyType()), place)
+        if isinstance(node, SequenceNode):
+            items = self.read(node, inspect.VarTupleType(inspect.AnyType()), place)
+            return items if items is _FAULTY else list(items)
+        text = self._scalar(node, inspect.StrType(), place)
+        if text is _FAULTY or not _is_plain(node):
+            return text
+        try:
+            return scalars.as_value(scalars.resolve(text))
+        except ValueError as error:
+            return self.fault(place, str(error))
 
     def _scalar(self, node: Node, wanted: inspect.Type, place: Place) -> Any:
         if isinstance(wanted, inspect.BoolType):

@@ -7,11 +7,12 @@ from functools import lru_cache
 from msgspec.structs import replace
 
 from reconciler.model.app import App, Capabilities, Rendered, Scene
-from reconciler.source.config.apps import Apps
+from reconciler.model.objects import Manifest, canonical, digest
+from reconciler.source.config.apps import FILE, Apps
 from reconciler.source.errors import FileErrors, file_error
 from reconciler.source.inputs import Inputs, Mask, remembered
 from reconciler.source.parse.parsed import combine, failed
-from reconciler.source.render import plain
+from reconciler.source.render import beside_chart, plain
 from reconciler.source.snapshot import Snapshot
 
 
@@ -24,7 +25,7 @@ def render(
     """
     inputs = Inputs(snapshot, mask)
     try:
-        found = _by_its_tool(inputs, app, apps, capabilities)
+        found = _with_namespace(_by_its_tool(inputs, app, apps, capabilities), app)
     except FileErrors as error:
         return failed(*error.problems)
     return replace(found, masked=True) if mask and inputs.secret else found
@@ -32,23 +33,71 @@ def render(
 
 def _by_its_tool(inputs: Inputs, app: App, apps: Apps, capabilities: Callable[[], Capabilities | None]) -> Rendered:
     folder = _folder(inputs, app)
-    if not app.helm and any(inputs.file(folder, name) for name in plain.KUSTOMIZATIONS):
-        return _kustomize(inputs, folder)
-    if app.helm or inputs.file(folder, plain.CHART):
-        return _helm(inputs, folder, app, capabilities())
-    others = _inner_apps(inputs.snapshot, folder, apps)
-    return remembered(inputs, ("plain", folder), others, lambda inner: _plain(inner, folder, others), on_disk=False)
+    if app.helm or (inputs.file(folder, plain.CHART) and not _is_kustomization(inputs, folder)):
+        return _with_the_rest(inputs, folder, app, apps, _helm(inputs, folder, app, capabilities()))
+    return _manifests(inputs, folder, app, _inner_apps(inputs.snapshot, folder, apps))
+
+
+def _is_kustomization(inputs: Inputs, folder: str) -> bool:
+    return any(inputs.file(folder, name) for name in plain.KUSTOMIZATIONS)
+
+
+def _manifests(inputs: Inputs, folder: str, app: App, others: list[str]) -> Rendered:
+    """Return what a folder that is no chart holds. `others` are the files and folders in it to leave out."""
+    if _is_kustomization(inputs, folder):
+        found = _kustomize(inputs, folder)
+    else:
+        found = remembered(
+            inputs, ("plain", folder), others, lambda inner: _plain(inner, folder, others), on_disk=False
+        )
+    if app.variables is None:
+        return found
+    from reconciler.source.render.variables import substituted
+
+    return substituted(found, app.variables)
+
+
+def _with_the_rest(inputs: Inputs, folder: str, app: App, apps: Apps, chart: Rendered) -> Rendered:
+    """Return a chart's objects with those of `helm.manifests`, and a note for each file that is in neither."""
+    snapshot, elsewhere = inputs.snapshot, _inner_apps(inputs.snapshot, folder, apps)
+    if app.helm and app.helm.manifests:
+        place = inputs.find(folder, app.helm.manifests)
+        if not snapshot.is_folder(place):
+            cause = (
+                f"the manifests folder {app.helm.manifests} of app {app.name} does not exist. Give it from its path."
+            )
+            raise file_error(cause, FILE)
+        others = [*_inner_apps(snapshot, place, apps), *sorted(beside_chart.values_files(snapshot, [app]))]
+        chart = beside_chart.joined(chart, _manifests(inputs, place, app, others))
+        if place == folder:
+            return chart
+        elsewhere.append(place)
+    unread = tuple(beside_chart.unread(inputs, folder, app, apps, elsewhere))
+    return replace(chart, skipped=(*chart.skipped, *unread)) if unread else chart
+
+
+def _with_namespace(rendered: Rendered, app: App) -> Rendered:
+    """Add the namespace that the app is to create. An app with no objects stays empty, and so its deletes are held."""
+    named = (one.name for one in rendered.manifests if (one.api_version, one.kind) == ("v1", "Namespace"))
+    if not app.create_namespace or not rendered.manifests or app.namespace in named:
+        return rendered
+    raw = canonical({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": app.namespace}})
+    namespace = Manifest("v1", "Namespace", "", app.namespace, FILE, 0, raw, digest(raw), implied=True)
+    whole = rendered.digest and digest(canonical([rendered.digest, namespace.digest]))
+    return replace(rendered, manifests=(namespace, *rendered.manifests), digest=whole)
 
 
 def render_chart(
-    snapshot: Snapshot, app: App, capabilities: Capabilities, scene: Scene, mask: Mask | None = None
+    snapshot: Snapshot, app: App, apps: Apps, capabilities: Capabilities, scene: Scene, mask: Mask | None = None
 ) -> Rendered:
     """Return a chart's manifests as they are to be deployed. They are never cached, so no two share a password."""
     from reconciler.source.render.helm import template
 
     inputs = Inputs(snapshot, mask)
     try:
-        return template(inputs, _folder(inputs, app), app, capabilities, scene)
+        folder = _folder(inputs, app)
+        chart = template(inputs, folder, app, capabilities, scene)
+        return _with_namespace(_with_the_rest(inputs, folder, app, apps, chart), app)
     except FileErrors as error:
         return failed(*error.problems)
 
@@ -131,5 +180,12 @@ def _helm(inputs: Inputs, folder: str, app: App, capabilities: Capabilities | No
         found = template(inner, folder, app, capabilities, Scene())
         return replace(found, manifests=tuple(manifest.blanked() for manifest in found.manifests))
 
-    settings = version("helm", inputs.snapshot.shown(folder)), folder, app.namespace, app.helm, capabilities
+    settings = (
+        version("helm", inputs.snapshot.shown(folder)),
+        folder,
+        app.namespace,
+        app.helm,
+        app.variables,
+        capabilities,
+    )
     return remembered(inputs, ("helm", app.name), settings, make, on_disk=True)

@@ -16,12 +16,20 @@ from reconciler.model.objects import canonical, digest
 from reconciler.model.outcome import Problem
 from reconciler.source import limits
 from reconciler.source.config.apps import FILE
-from reconciler.source.errors import FileErrors, file_error
+from reconciler.source.errors import FileErrors
 from reconciler.source.git.command import decode
 from reconciler.source.inputs import Inputs
 from reconciler.source.parse.parsed import Parsed, combine, failed, too_many
-from reconciler.source.render import chart_download, chart_output, chart_server, chart_text, charts, programs
-from reconciler.source.render.common import Files, read_all, with_plaintext, yaml_input
+from reconciler.source.render import (
+    chart_download,
+    chart_output,
+    chart_server,
+    chart_text,
+    chart_values,
+    charts,
+    programs,
+)
+from reconciler.source.render.common import Files, with_plaintext, yaml_input
 from reconciler.source.render.edition import edition_of
 from reconciler.source.render.plain import CHART
 from reconciler.source.render.random_values import with_generated
@@ -41,14 +49,9 @@ def template(inputs: Inputs, folder: str, app: App, capabilities: Capabilities |
     release = settings.release or app.name
     arguments = ["template", release, _ARCHIVE if settings.repository else f"./{_FOLDER}"]
     arguments += ["--include-crds", f"--namespace={app.namespace or 'default'}"]
-    for index, name in enumerate(settings.values):
-        if not (path := inputs.file(folder, name)):
-            raise file_error(
-                f"the values file {name} of app {app.name} does not exist. Give it from the app's path.", FILE
-            )
+    for index, (shown, data) in enumerate(chart_values.given(inputs, folder, app)):
         copy = f"values-{index}.yaml"
-        values[copy] = snapshot.shown(path)
-        chart.files[copy] = yaml_input(read_all(snapshot, [path])[path], values[copy]).data
+        values[copy], chart.files[copy] = shown, data
         arguments.append(f"--values={copy}")
     run = _Run(arguments, chart, file, values, capabilities, scene)
     try:

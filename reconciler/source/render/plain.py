@@ -39,13 +39,14 @@ class Folder:
         return Parsed("", errors=tuple(self.errors), skipped=tuple(skipped))
 
 
-def sort_files(inputs: Inputs, folder: str, inner_apps: Collection[str]) -> Folder:
-    """Sort the folder's files by their names alone."""
+def sort_files(inputs: Inputs, folder: str, others: Collection[str]) -> Folder:
+    """Sort the folder's files by their names alone. `others` are files and folders to leave out."""
     snapshot, found = inputs.snapshot, Folder()
     start = len(folder) + 1 if folder else 0
     configuration, policies = (posixpath.join(snapshot.base, name) for name in ("reconciler.yaml", ".reconciler/"))
-    foreign = (policies, *(f"{path}/" for path in inner_apps))
-    paths = [path for path in inputs.under(folder) if not path.startswith(foreign) and path != configuration]
+    foreign = (policies, *(f"{path}/" for path in others))
+    left_out = {configuration, *others}
+    paths = [path for path in inputs.under(folder) if not path.startswith(foreign) and path not in left_out]
     built = _built_folders(snapshot, [path for path in paths if path.endswith(_MARKERS)], start, found)
     for path in paths:
         name = path[start:]
