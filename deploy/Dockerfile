@@ -9,7 +9,7 @@ RUN micromamba create --yes --prefix /tmp/programs --channel conda-forge \
 
 FROM $BASE
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates git openssh-client tini tzdata \
+    && apt-get install --yes --no-install-recommends ca-certificates git gpg openssh-client tini tzdata \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --create-home reconciler
 COPY --from=programs /tmp/programs/bin/kustomize /tmp/programs/bin/helm /tmp/programs/bin/sops /usr/local/bin/

@@ -124,12 +124,11 @@ def test_the_least_rights_are_enough_for_a_whole_plan(site):
 
 def test_an_app_is_retired_as_described(site):
     site.deploy(deployment(), claim())
-    site.commit(files={"app.yaml": None, ".gitkeep": ""})
-    held = site.sync().changes
-    assert [change.held for change in held] == [True, True]
-    site.commit(files={".gitkeep": ""}, message="\n".join(change.approval_trailer(site.name) for change in held))
-    assert site.sync().result == "synced"
-    site.kubectl(*blocks("sh", "migrating")[-1].replace("shop", site.name).split()[1:])
+    plan, confirmed = (
+        line.replace("shop", site.name).split()[4:] for line in blocks("sh", "migrating")[-1].splitlines()
+    )
+    assert (site.run("retire", *plan).returncode, bool(site.get("deploy/web"))) == (3, True)
+    assert "is retired" in site.run("retire", *confirmed).stdout
     eventually(lambda: not (site.get("deploy/web") or site.get("pvc/data") or site.record().binding))
 
 

@@ -86,6 +86,8 @@ class _Approver:
         if trailer:
             if trailer.action != now.action:
                 raise Lapsed(f"it is for the action {trailer.action}")
+            if unsigned := self._revision.why_unsigned(trailer.commit):
+                raise Lapsed(unsigned)
             self._check_unspent(trailer)
             self._check_not_withdrawn(trailer)
         self._check_object_unchanged(candidate, now.key)

@@ -44,7 +44,7 @@ def _plan(revision: Revision, options: Options, app: App, others: Callable[[App]
         obstacles = _obstacles(revision, target, state.record, options, changes=bool(outcome.changes))
         return replace(outcome, warnings=(*outcome.warnings, *map(Problem, obstacles)))
 
-    return _contained(revision, app, work)
+    return contained(revision, app, work)
 
 
 def drift(revision: Revision, app: App, options: Options) -> Outcome:
@@ -55,23 +55,23 @@ def drift(revision: Revision, app: App, options: Options) -> Outcome:
         target = RepairTargets(revision, app, options).wanted(state.record, after_waiting=False)
         return pipeline.plan(revision.readers(app.context), target, state).outcome
 
-    return _contained(revision, app, work)
+    return contained(revision, app, work)
 
 
 def sync(revision: Revision, app: App, options: Options) -> Outcome:
-    return _deploy(SYNC, revision, app, SyncTargets(revision, app, options), options)
+    return carry_out(SYNC, revision, app, SyncTargets(revision, app, options), options)
 
 
 def repair(revision: Revision, app: App, options: Options) -> Outcome:
     """Undo drift, toward the revision last applied."""
-    return _deploy(REPAIR, revision, app, RepairTargets(revision, app, options), options)
+    return carry_out(REPAIR, revision, app, RepairTargets(revision, app, options), options)
 
 
 def rollback(revision: Revision, app: App, options: Options) -> Outcome:
     """Return the app to this revision, which was deployed before, and keep the daemon from undoing that."""
     # Whoever began it may still be at work.
     operation = replace(ROLLBACK, interrupts=False) if options.resuming else ROLLBACK
-    return replace(_deploy(operation, revision, app, RollbackTargets(revision, app, options), options), rollback=True)
+    return replace(carry_out(operation, revision, app, RollbackTargets(revision, app, options), options), rollback=True)
 
 
 def failure(revision: Revision, app: App, message: str) -> Outcome:
@@ -88,7 +88,7 @@ def on_cluster(revision: Revision, app: App, outcome: Outcome) -> Outcome:
     return replace(outcome, cluster=connection.name, server=connection.host)
 
 
-def _contained(revision: Revision, app: App, work: Callable[[], Outcome]) -> Outcome:
+def contained(revision: Revision, app: App, work: Callable[[], Outcome]) -> Outcome:
     try:
         outcome = work()
     except ReconcilerError as error:
@@ -96,7 +96,7 @@ def _contained(revision: Revision, app: App, work: Callable[[], Outcome]) -> Out
     return on_cluster(revision, app, outcome)
 
 
-def _deploy(operation: Operation, revision: Revision, app: App, targets: Targets, options: Options) -> Outcome:
+def carry_out(operation: Operation, revision: Revision, app: App, targets: Targets, options: Options) -> Outcome:
     def work() -> Outcome:
         reader, namespace = revision.readers(app.context), revision.state_namespace
         order = Order(
@@ -116,7 +116,7 @@ def _deploy(operation: Operation, revision: Revision, app: App, targets: Targets
         options.recorded(before, after)
         return with_clear_strings(revision, app, outcome, before)
 
-    return _contained(revision, app, work)
+    return contained(revision, app, work)
 
 
 def _obstacles(revision: Revision, target: Target, record: Record, options: Options, *, changes: bool) -> list[str]:
@@ -128,6 +128,8 @@ def _obstacles(revision: Revision, target: Target, record: Record, options: Opti
         found.append(f"deploy {record.pending.number} is under way, so the cluster is in mid-change")
     if changes and (closed := windows.closed(target.app, datetime.now(UTC))):
         found.append(closed)
+    if options.check_lineage and not target.uncommitted and (unsigned := revision.why_unsigned(target.revision)):
+        found.append(f"a sync would refuse it: {unsigned}")
     if options.check_lineage and not options.confirm_move and (candidate := revision.candidate(target.origin)):
         found += filter(None, [lineage.departure(record, candidate)])
     return found

@@ -12,7 +12,7 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from reconciler.api import operations, records, rollback, upstream, whereabouts
+from reconciler.api import operations, records, retirement, rollback, upstream, whereabouts
 from reconciler.api.clusters import Clusters, Readers
 from reconciler.api.options import Options, soak_or_default
 from reconciler.api.revision import Revision, Selection
@@ -29,6 +29,7 @@ from reconciler.source.config.apps import Apps, apps_as_deployed
 from reconciler.source.config.policies import read_policy
 from reconciler.source.errors import problems_of
 from reconciler.source.git.repository import Repository, Snapshot
+from reconciler.source.git.signers import read_keys
 from reconciler.source.git.url import is_url
 from reconciler.source.render import render
 from reconciler.source.source import Editable, Source
@@ -55,14 +56,26 @@ class Project:
         ref: str | None = None,
         context: str | None = None,
         clusters: Clusters | None = None,
+        signers: str | Path | None = None,
     ) -> None:
+        if signers is not None:
+            read_keys(str(signers))
         self.source = Repository(str(repo)) if isinstance(repo, str | Path) else repo
         self.clusters = clusters or Clusters()
         names = [app] if isinstance(app, str) else app or ()
-        self.selection = Selection(tuple(sorted(set(names))), path, namespace, context, ref)
+        self.selection = Selection(
+            tuple(sorted(set(names))), path, namespace, context, ref, None if signers is None else str(signers)
+        )
 
     @classmethod
-    def of_app(cls, app: str, clusters: Clusters, context: str | None = None, repo: str | None = None) -> Self:
+    def of_app(
+        cls,
+        app: str,
+        clusters: Clusters,
+        context: str | None = None,
+        repo: str | None = None,
+        signers: str | None = None,
+    ) -> Self:
         """Return a deployed app, with the source that the cluster has on record for it, or else the current folder."""
         record = records.status(clusters, app, context)
         reachable = is_url(record.location) or os.path.isdir(record.location)
@@ -74,7 +87,7 @@ class Project:
                 f"App {app} was found on {here.name}, but its reconciler.yaml gives it the context {there.name}. "
                 "Name the cluster with --context."
             )
-        return cls(source, app=app, ref=record.ref or None, context=listed, clusters=clusters)
+        return cls(source, app=app, ref=record.ref or None, context=listed, clusters=clusters, signers=signers)
 
     @property
     def repository(self) -> Repository:
@@ -157,10 +170,8 @@ class Project:
         status_commit: bool = True,
     ) -> Outcome:
         """Return the app to a deploy in its history, by default the good one before this, and hold it there."""
-        if len(self.selection.app) != 1:
-            raise UsageError("A rollback is for one app. Name it with --app NAME.")
-        name, selection = self.selection.app[0], self.selection
-        app = App(name, context=whereabouts.context_in(self.source, selection.ref, name, selection.context) or "")
+        app, selection = self._only_app("rollback"), self.selection
+        name = app.name
         try:
             record = records.status(self.clusters, name, app.context)
             commit = rollback.chosen(record, to)
@@ -175,6 +186,37 @@ class Project:
         apps = apps_as_deployed(snapshot, app, place, selection.namespace)
         with Revision(source, selection, snapshot, Readers(self.clusters, apps=1, writing=True), apps) as revision:
             return publisher.publish([operations.rollback(revision, apps.selected[0], options)])[0]
+
+    def retire(
+        self,
+        *,
+        yes: bool = False,
+        approve: Iterable[str] = (),
+        keep_objects: bool = False,
+        timeout: float = 300,
+        status_commit: bool = True,
+    ) -> Outcome:
+        """Delete the app's objects, and then its state. With neither `yes` nor `approve`, only plan that."""
+        app, options = self._only_app("retirement"), Options(self._approvals(approve), timeout=timeout)
+        if keep_objects and (options.approved or not yes):
+            raise UsageError("--keep-objects deletes only the app's state. Confirm it with --yes, and drop --approve.")
+        record, snapshot = (
+            records.status(self.clusters, app.name, app.context),
+            self.source.snapshot(self.selection.ref),
+        )
+        place = record.place_of(record.applied, self.source.folder)
+        apps = apps_as_deployed(snapshot, app, place, self.selection.namespace)
+        with self.revision(snapshot, apps=apps, writing=True) as revision:
+            if not yes and not options.approved:
+                return retirement.plan(revision, apps.selected[0], options)
+            outcome = retirement.retire(revision, apps.selected[0], options, confirmed=yes, keep_objects=keep_objects)
+            return Publisher(self.source, enabled=status_commit and not keep_objects).publish([outcome])[0]
+
+    def _only_app(self, operation: str) -> App:
+        if len(self.selection.app) != 1:
+            raise UsageError(f"A {operation} is for one app. Name it with --app NAME.")
+        name, selection = self.selection.app[0], self.selection
+        return App(name, context=whereabouts.context_in(self.source, selection.ref, name, selection.context) or "")
 
     def revision(
         self, snapshot: Snapshot, *, apps: Apps | None = None, policies: Snapshot | None = None, writing: bool = False

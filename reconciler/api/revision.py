@@ -26,6 +26,7 @@ from reconciler.planning.desired.resolve import resolve
 from reconciler.planning.gate import approvals
 from reconciler.source.config.apps import Apps, apps_as_deployed, configuration_file, read_apps
 from reconciler.source.config.policies import read_policy
+from reconciler.source.git import signers
 from reconciler.source.git.history import History
 from reconciler.source.git.repository import Snapshot
 from reconciler.source.inputs import Mask
@@ -40,6 +41,8 @@ class Selection(NamedTuple):
     namespace: str | None = None
     context: str | None = None
     ref: str | None = None
+    signers: str | None = None
+    """The file of the keys by which a commit must be signed."""
 
     def apps(self, snapshot: Snapshot) -> Apps:
         return read_apps(snapshot, self.app, self.path, self.namespace, self.context)
@@ -179,7 +182,14 @@ class Revision:
     def _ref(self) -> str | None:
         return self.history.git.full_name(self._selection.ref or "HEAD") if self.history else None
 
-    def target(self, app: App, operation: Operation = SYNC) -> Target:
+    def why_unsigned(self, commit: str) -> str | None:
+        """Return why a commit may be neither deployed nor taken as an approval, if signatures are asked for."""
+        file, history = self._selection.signers, self._source.history
+        if file is None or (history and signers.is_signed(history.git, commit, signers.read_keys(file))):
+            return None
+        return f"commit {commit[:8]} is not signed by a key that --signers lists"
+
+    def target(self, app: App, operation: Operation = SYNC, rendered: Rendered | None = None) -> Target:
         app, origin = self.resolved(app), self.origin(app)
         others = self.others(app, origin)
         if not operation.goes_back:
@@ -187,7 +197,7 @@ class Revision:
         return Target(
             app,
             self.snapshot.revision,
-            self.rendered(app),
+            rendered or self.rendered(app),
             self.policy,
             origin,
             self.state_namespace,

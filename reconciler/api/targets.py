@@ -46,6 +46,11 @@ def _applied(revision: Revision, app: App, record: Record) -> Callable[[], list[
     return manifests
 
 
+def _check_signed(revision: Revision) -> None:
+    if why := revision.why_unsigned(revision.snapshot.revision):
+        raise ReconcilerError(f"{why}. Check what it changes, and put a signed commit on top of it.")
+
+
 def foreign_source(revision: Revision, app: App, record: Record) -> str | None:
     """Return why the app belongs to another daemon: it is bound to a source that no commit of this one can become."""
     if record.binding is None:
@@ -116,6 +121,7 @@ class SyncTargets(_Targets):
             # The Lease's holder may have deployed a later commit, which we must not undo.
             revision = revision.latest()
             app = revision.as_then(app)
+        _check_signed(revision)
         if options.unattended and is_blocked(revision, app, record):
             raise ReconcilerError(why_blocked(record))
         target = forward(revision, app, record, options)
@@ -144,6 +150,7 @@ class RollbackTargets(_Targets):
         still_due = last is not None and last.cut_off and last.revision == commit and not record.suspended
         if self.options.resuming and not still_due:
             raise ReconcilerError("another deploy has taken its place")
+        _check_signed(self.revision)
         target = self._earlier(ROLLBACK, record, commit)
         return with_fields(target, approved=self.options.approved)
 

@@ -17,7 +17,7 @@ program = _InOrder(
     "reconciler",
     [
         *(deploys.plan, deploys.sync, service.run, deploys.validate),
-        *(records.status, records.history, records.rollback, records.suspend, records.resume),
+        *(records.status, records.history, records.rollback, records.suspend, records.resume, records.retire),
         *(local.demo, local.sandbox),
     ],
     help="Deploys a git repository to Kubernetes, and says beforehand what each change will do to what is running.",

@@ -23,6 +23,7 @@ def _project(repo: "str | Repository", kubeconfig: str, state_namespace: str, **
 @o.flag("--full", "Dry-run every object, taking no shortcut.")
 @o.approve
 @o.confirm_move
+@o.signers
 @click.option("--pr", metavar="N", type=click.IntRange(1), help="Plan this pull request's merge, and comment on it.")
 @o.forge
 @o.quiet

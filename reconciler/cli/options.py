@@ -78,11 +78,17 @@ forge = _together(
     option("--forge-repo", metavar="OWNER/NAME", help="The repository there."),
 )
 approve = option("--approve", metavar="OBJECT", multiple=True, help="Approve a held change, as Kind/namespace/name.")
+signers = option(
+    "--signers", metavar="FILE", envvar="RECONCILER_SIGNERS", help="Trust only commits signed by these public keys."
+)
 confirm_move = flag("--confirm-move", "Accept another repository, branch, history, path or default namespace.")
+timeout = duration("--timeout", "5m", "The time allowed without progress.")
+no_status_commit = flag("--no-status-commit", "Do not commit to reconciler/status.")
 deploying = _together(
-    duration("--timeout", "5m", "The time allowed without progress."),
+    timeout,
     duration("--soak", None, "How long new pods must stay up: RECONCILER_SOAK, or 30s.", seconds_or_zero),
-    flag("--no-status-commit", "Do not commit to reconciler/status."),
+    no_status_commit,
+    signers,
 )
 no_wait = flag("--no-wait", "Do not wait for health, and so never revert.")
 quiet = option(

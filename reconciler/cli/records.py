@@ -6,7 +6,7 @@ import click
 
 import reconciler
 from reconciler.cli import options as o
-from reconciler.cli.console import finish, write
+from reconciler.cli.console import color, finish, write
 from reconciler.model.errors import UsageError
 
 if TYPE_CHECKING:
@@ -76,6 +76,7 @@ def rollback(
     timeout: float,
     soak: float | None,
     no_status_commit: bool,
+    signers: str | None,
     **cluster: Any,
 ) -> None:
     """Return an app to an earlier deploy.
@@ -87,7 +88,7 @@ def rollback(
         raise UsageError("--to and --approve are for one app. Roll the apps back one at a time.")
     clusters = reconciler.Clusters(**cluster)
     projects = [
-        reconciler.Project.of_app(located.record.app, clusters, own, repo)
+        reconciler.Project.of_app(located.record.app, clusters, own, repo, signers)
         for own, located in _find(clusters, repo, app, context)
     ]
     options: dict[str, Any] = {
@@ -97,6 +98,38 @@ def rollback(
         "status_commit": not no_status_commit,
     }
     finish([project.rollback(to or "", approve=approve, **options) for project in projects], output)
+
+
+@click.command()
+@o.deployed_apps
+@o.flag("--yes", "Delete all that needs no approval of its own.")
+@o.approve
+@o.flag("--keep-objects", "Delete only its state, and leave its objects running.")
+@o.output("markdown")
+@o.timeout
+@o.no_status_commit
+@o.quiet
+def retire(
+    repo: str | None, app: tuple[str, ...], context: str | None, output: str, no_status_commit: bool, **given: Any
+) -> None:
+    """Delete an app's objects, and then its state.
+
+    With neither --yes nor --approve, it only shows the plan. REPO defaults to where the app was last synced from.
+    """
+    from reconciler.report.text import to_text
+
+    if len(set(app)) > 1:
+        raise UsageError("Retire one app at a time.")
+    clusters = reconciler.Clusters(given.pop("kubeconfig"), given.pop("state_namespace"))
+    ((own, located),) = _find(clusters, repo, app, context)
+    project = reconciler.Project.of_app(located.record.app, clusters, own, repo)
+    outcome = project.retire(status_commit=not no_status_commit, **given)
+    text = "" if given["keep_objects"] and not outcome.errors else to_text([outcome], color())
+    if outcome.result == "synced" and not outcome.unfinished:
+        text += f"{located.title} is retired. If a reconciler.yaml still lists it, the next sync deploys it again.\n"
+    elif not (given["yes"] or given["approve"] or outcome.errors):
+        text += "Nothing was deleted. To retire the app, add --yes, and approve whatever is held.\n"
+    finish([outcome], output, text)
 
 
 @click.command()

@@ -46,6 +46,11 @@ def identity() -> str:
     return f"{socket.gethostname()} pid {os.getpid()}"
 
 
+def assignment_name(app: str) -> str:
+    """Return the name of the Lease that the daemon which serves this app holds."""
+    return f"reconciler.{app}.daemon"
+
+
 def _now() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
 
@@ -118,6 +123,13 @@ class Lease:
                 self._update({"holderIdentity": None})
             finally:
                 self._live = None
+
+    def delete(self) -> None:
+        """Give it up and remove it, unless someone else has taken it meanwhile."""
+        self.release()
+        with suppress(ClusterError):
+            if (live := self._client.read(LEASES, self._key)) and not holder_of(live):
+                self._client.delete(LEASES, live, exact=True)
 
     def annotate(self, name: str, value: str) -> None:
         self._client.patch(LEASES, self._key, {"metadata": {"annotations": {name: value}}}, retry=False, timeout=3)

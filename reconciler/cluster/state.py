@@ -147,6 +147,12 @@ class Store:
 
         concurrently(save, edited)
 
+    def delete(self, client: Client) -> None:
+        """Delete the state as it was read. The record goes last, so that this can be cut off and repeated."""
+        for name in sorted(self._secrets, key=len, reverse=True):
+            client.delete(SECRETS, self._secrets[name], exact=True)
+            self._reader.wrote(SECRETS, self._secrets[name], gone=True)
+
     def _edited_pages(self, entries: Mapping[Key, Entry | None]) -> dict[str, Page]:
         """Return each page that changes. An entry stays on its page, and a new one goes to the first with room."""
         edited: dict[str, Page] = {}

@@ -30,10 +30,6 @@ _PATIENCE = 3
 _NUDGE = "reconciler/nudge"
 
 
-def assignment_name(app: str) -> str:
-    return f"reconciler.{app}.daemon"
-
-
 def share(assignments: Collection[str], replicas: Collection[str]) -> dict[str, str]:
     """Choose a replica for each assignment: evenly, and so that few move when one of either comes or goes."""
     most, taken, owners = math.ceil(len(assignments) / len(replicas)), Counter[str](), {}

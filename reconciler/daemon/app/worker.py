@@ -6,13 +6,14 @@ from queue import SimpleQueue
 
 from reconciler.api import operations, records
 from reconciler.api.targets import foreign_source
+from reconciler.cluster.lease import assignment_name
 from reconciler.daemon.app.deploy import Deployer
 from reconciler.daemon.app.repair import Repairer
 from reconciler.daemon.app.turn import Turn
 from reconciler.daemon.loop import Loop
 from reconciler.daemon.parts import Parts
 from reconciler.daemon.poller import Head, Poller
-from reconciler.daemon.sharding import Assignment, assignment_name
+from reconciler.daemon.sharding import Assignment
 from reconciler.deploy.session import Interrupted
 from reconciler.model.app import App
 from reconciler.model.app_state import AppStatus

@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from reconciler.api.clusters import Clusters
+from reconciler.cluster.lease import assignment_name
 from reconciler.cluster.resources import EVENTS, LEASES
-from reconciler.daemon.sharding import assignment_name
 from reconciler.model.app import App
 from reconciler.model.clock import timestamp
 from reconciler.model.errors import ClusterError
