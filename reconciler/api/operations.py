@@ -7,7 +7,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from reconciler.api import lineage, upstream, windows
+from reconciler.api import lineage, upstream, vanished, windows
 from reconciler.api.clear import with_clear_strings
 from reconciler.api.options import Options, limit
 from reconciler.api.revision import Revision
@@ -42,7 +42,7 @@ def _plan(revision: Revision, options: Options, app: App, others: Callable[[App]
         if options.public:
             outcome = with_clear_strings(revision, app, outcome, state.record)
         obstacles = _obstacles(revision, target, state.record, options, changes=bool(outcome.changes))
-        return replace(outcome, warnings=(*outcome.warnings, *map(Problem, obstacles)))
+        return replace(outcome, warnings=(*outcome.warnings, *map(Problem, obstacles), *vanished.beside(revision, app)))
 
     return contained(revision, app, work)
 
@@ -59,7 +59,8 @@ def drift(revision: Revision, app: App, options: Options) -> Outcome:
 
 
 def sync(revision: Revision, app: App, options: Options) -> Outcome:
-    return carry_out(SYNC, revision, app, SyncTargets(revision, app, options), options)
+    outcome = carry_out(SYNC, revision, app, SyncTargets(revision, app, options), options)
+    return replace(outcome, warnings=(*outcome.warnings, *vanished.beside(revision, app)))
 
 
 def repair(revision: Revision, app: App, options: Options) -> Outcome:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from reconciler.model.app import App
 from reconciler.model.errors import SourceError, UsageError
-from reconciler.source.config.apps import FILE, apps_in, configuration_file, read_apps
+from reconciler.source.config.apps import FILE, apps_in, configuration_file, context_among, read_apps
 from reconciler.source.errors import FileErrors
 from reconciler.source.git.repository import Repository
 from reconciler.source.git.url import is_url
@@ -31,14 +31,15 @@ def context_in(source: Source, ref: str | None, app: str, context: str | None) -
     except SourceError:
         return context
     try:
-        listed = read_apps(snapshot).all if configuration_file(snapshot) else ()
+        apps = read_apps(snapshot) if configuration_file(snapshot) else None
+        listed = (*apps.all, *apps.fleets) if apps else ()
     except FileErrors:
         listed = _earlier_version(source, snapshot.revision) or ()
     return _agreed(listed, app, context)
 
 
 def _agreed(apps: Iterable[App], name: str, context: str | None) -> str | None:
-    listed = next((app.context for app in apps if app.name == name), "")
+    listed = context_among(apps, name)
     if listed and context and context != listed:
         raise UsageError(f"{FILE} gives {name} the context {listed!r}. Drop --context, or edit the file.")
     return listed or context

@@ -52,6 +52,14 @@ def variable_of(text: str) -> Variable:
     return int(text) if re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) else text
 
 
+class Each(Settings, frozen=True):
+    """Makes an entry stand for one app for each folder on each cluster."""
+
+    folders: str = ""
+    contexts: tuple[str | tuple[str, ...], ...] = ()
+    """In the order that a commit reaches them. Those of an inner list go together."""
+
+
 class App(Settings, frozen=True):
     name: str
     path: str = "."
@@ -72,6 +80,8 @@ class App(Settings, frozen=True):
     create_namespace: bool = False
     variables: dict[str, Variable] | None = None
     """None leaves `${…}` alone."""
+    each: Each | None = None
+    """Set only on an entry of `reconciler.yaml`, never on one of the apps that it stands for."""
 
 
 class Binding(msgspec.Struct, frozen=True):

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from tests.harness import PROGRAM
-from tests.manifests import config
+from tests.manifests import config, job
 
 
 @pytest.fixture
@@ -72,3 +72,34 @@ def test_app_may_be_repeated_and_a_second_context_is_refused(site):
     assert [(app["name"], app["suspended"]) for app in shown] == [(c, True), (a, True)]
     twice = site.run("sync", "--context", "one", "--context", "other")
     assert (twice.returncode, "given twice" in twice.stderr) == (2, True)
+
+
+def test_a_fleet_is_promoted_folder_by_folder_and_a_lost_folder_is_reported_until_it_is_retired(site, two_clusters):
+    def run(*words):
+        return subprocess.run(
+            [PROGRAM, *words, "--kubeconfig", two_clusters], cwd=site.folder, capture_output=True, text=True
+        )
+
+    def in_production(name):
+        flags = ["--kubeconfig", two_clusters, "--context", "production"]
+        return site.kubectl(*flags, "get", f"cm/{name}", "--ignore-not-found", "-o=jsonpath={.data.k}")
+
+    site.kubectl("--kubeconfig", two_clusters, "--context", "production", "create", "namespace", site.namespace)
+    entry = {
+        "name": f"{site.name}-{{folder}}-{{context}}",
+        "namespace": site.namespace,
+        "variables": {"AT": "{context}"},
+    }
+    entry["each"] = {"folders": "apps/*", "contexts": ["staging", "production"]}
+    files = {f"apps/{name}/a.yaml": [config(name, k="${AT}")] for name in ("good", "bad")}
+    site.commit(
+        files=files | {"reconciler.yaml": json.dumps({"apps": [entry]}), "apps/bad/b.yaml": [job(image="a:crash")]}
+    )
+    assert run("sync").returncode == 1
+    assert (in_production("good"), in_production("bad")) == ("production", "")
+    site.commit(files={"apps/good/a.yaml": None})
+    assert f"app {site.name}-good-production has lost its folder" in run("plan").stdout
+    assert in_production("good") == "production"
+    assert "on production" in run("retire", "--app", f"{site.name}-good-production", "--yes").stdout
+    report = run("plan").stdout
+    assert ("good-staging has lost" in report, "good-production" in report, in_production("good")) == (True, False, "")

@@ -2,9 +2,10 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
+from itertools import islice
 
 import msgspec
 from msgspec.structs import replace
@@ -14,7 +15,8 @@ from reconciler.model.app import App, Chart, Settings
 from reconciler.model.errors import UsageError
 from reconciler.model.objects import digest
 from reconciler.model.units import seconds, seconds_or_zero
-from reconciler.source.config import load
+from reconciler.source import limits
+from reconciler.source.config import each, load
 from reconciler.source.config.load import Fault, Place, attempt, suggestion
 from reconciler.source.errors import file_error
 from reconciler.source.snapshot import Snapshot
@@ -39,6 +41,8 @@ class Apps(msgspec.Struct, frozen=True):
     """In dependency order, as `all` is."""
     all: tuple[App, ...]
     configured: bool
+    fleets: tuple[App, ...] = ()
+    """The entries that have `each`."""
 
     def needed_by(self, app: App) -> list[App]:
         """Return the selected apps that `app` depends on, directly or through any other."""
@@ -64,14 +68,31 @@ def read_apps(
     if not (file := configuration_file(snapshot)):
         only = (App(_only_name(names), posixpath.normpath(path or "."), namespace or "", context or ""),)
         return Apps(only, only, configured=False)
-    listed = _in_order(load.load_from(snapshot, file, Configuration, _faults).apps)
+    entries = load.load_from(snapshot, file, Configuration, _faults).apps
+    fleets = tuple(entry for entry in entries if entry.each)
+    listed = _in_order(_expanded(snapshot, file, entries) if fleets else entries)
     apps = tuple(_filled_in(app, namespace, context) for app in listed)
     if not names:
         if path:
             raise UsageError(f"{FILE} gives each app's path. Drop --path, and choose an app with --app NAME.")
-        return Apps(apps, apps, configured=True)
+        return Apps(apps, apps, configured=True, fleets=fleets)
     given = {"path": path and posixpath.normpath(path), "namespace": namespace, "context": context}
-    return Apps(_selected(apps, names, given), apps, configured=True)
+    return Apps(_selected(apps, names, given), apps, configured=True, fleets=fleets)
+
+
+def _expanded(snapshot: Snapshot, file: str, entries: tuple[App, ...]) -> tuple[App, ...]:
+    """Return the apps that the entries stand for in this snapshot. A fault in one is reported at its entry's line."""
+    placed: list[tuple[Place, App]] = []
+    faults: list[Fault] = []
+    for index, entry in enumerate(entries):
+        folders = each.folders_of(snapshot, entry.each) if entry.each else []
+        apps = each.apps_of(entry, folders) if entry.each else [entry]
+        placed += ((("apps", index), app) for app in islice(apps, limits.APPS + 1 - len(placed)))
+        if entry.each and not folders:
+            faults.append((("apps", index, "each", "folders"), "matches no folder. Correct it, or remove the entry."))
+    if faults := faults or list(dict(_faults_among(placed)).items()):
+        load.refuse(snapshot, file, Configuration, faults)
+    return tuple(app for _, app in placed)
 
 
 def _check_flags(names: Sequence[str], namespace: str | None) -> None:
@@ -129,8 +150,18 @@ def apps_as_deployed(snapshot: Snapshot, app: App, place: record.Place, namespac
 
 
 def apps_in(data: bytes) -> tuple[App, ...]:
-    """Return the apps of a `reconciler.yaml` with these contents."""
+    """Return the entries of a `reconciler.yaml` with these contents."""
     return load.load(Configuration, FILE, digest(data), lambda: data, _faults).apps
+
+
+def context_among(entries: Iterable[App], name: str) -> str:
+    """Return the context that these apps or entries give to the app of this name, or nothing."""
+    for entry in sorted(entries, key=lambda one: one.each is not None):
+        if entry.each and (context := each.context_for(entry, name)) is not None:
+            return context
+        if entry.name == name:
+            return entry.context
+    return ""
 
 
 def configuration_file(snapshot: Snapshot) -> str | None:
@@ -152,20 +183,32 @@ def _in_order(apps: tuple[App, ...]) -> list[App]:
 
 
 def _faults(configuration: Configuration) -> Iterator[Fault]:
-    names = [app.name for app in configuration.apps]
-    for index, app in enumerate(configuration.apps):
-        place = ("apps", index)
-        if names.index(app.name) != index:
+    """Yield the file's faults. With `each`, the rest show only once the folders are known."""
+    placed = [(("apps", index), entry) for index, entry in enumerate(configuration.apps)]
+    fleets = [(place, entry, entry.each) for place, entry in placed if entry.each]
+    for place, entry, settings in fleets:
+        yield from each.faults(entry, settings, place)
+    if not fleets:
+        yield from _faults_among(placed)
+
+
+def _faults_among(placed: Sequence[tuple[Place, App]]) -> Iterator[Fault]:
+    if len(placed) > limits.APPS:
+        yield placed[-1][0], f"this is past the limit of {limits.APPS:,} apps. Split the file between daemons."
+        return
+    first = {app.name: index for index, (_, app) in reversed(list(enumerate(placed)))}
+    for index, (place, app) in enumerate(placed):
+        if first[app.name] != index:
             yield (*place, "name"), f"another app is already named {app.name!r}. Rename one of them."
         for at, other in enumerate(app.depends_on):
-            if other not in names:
-                yield (*place, "depends_on", at), f"there is no app {other!r}. {suggestion(other, names)}"
+            if other not in first:
+                yield (*place, "depends_on", at), f"there is no app {other!r}. {suggestion(other, sorted(first))}"
         yield from _app_faults(app, place)
     try:
-        _in_order(configuration.apps)
+        _in_order(tuple(app for _, app in placed))
     except CycleError as error:
         cycle = error.args[1][::-1]
-        place = ("apps", names.index(cycle[0]))
+        place, _ = placed[first[cycle[0]]]
         yield (*place, "depends_on"), f"these apps wait for each other: {' -> '.join(cycle)}. Remove one dependency."
 
 

@@ -41,6 +41,13 @@ def load_from(snapshot: Snapshot, path: str, shape: type[S], check: Callable[[S]
     return load(shape, file, snapshot.identity(target), lambda: next(snapshot.read([target])), check)
 
 
+def refuse(snapshot: Snapshot, path: str, shape: type[S], faults: Sequence[Fault]) -> None:
+    """Raise faults that were found after the file was loaded, each with its line."""
+    from reconciler.source.config.typed_yaml import parse
+
+    parse(shape, next(snapshot.read([_target(snapshot, path)])), snapshot.shown(path), lambda _: faults)
+
+
 def identity(snapshot: Snapshot, paths: Iterable[str]) -> str:
     return digest("\0".join(f"{path}\0{snapshot.identity(_target(snapshot, path))}" for path in paths).encode())
 

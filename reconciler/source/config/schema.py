@@ -9,6 +9,8 @@ from reconciler.source.config import apps
 
 _CRON = r"^\s*\S+(\s+\S+){4}\s*$"
 _DURATION = r"^([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+$"
+_TEMPLATE = r"|\{(folder|path|context)\}"
+_TEMPLATED = ("name", "namespace", "chart")
 _FIELDS = {
     "Configuration": {"apps": ("The apps in this repository.", "")},
     "App": {
@@ -24,8 +26,13 @@ _FIELDS = {
         "timeout": ("The time that a deploy is allowed without progress, such as 10m.", _DURATION),
         "soak": ("How long new pods must stay up before a deploy is good. 0s turns it off.", _DURATION),
         "helm": ("Helm settings. A folder with a Chart.yaml needs none.", ""),
+        "each": ("Makes an app of each folder on each cluster. {folder}, {path} and {context} stand for them.", ""),
         "create_namespace": ("Whether the app creates its namespace, if that does not exist.", ""),
         "variables": ("Values for ${NAME} in manifests and Helm values. Without this key, none is replaced.", ""),
+    },
+    "Each": {
+        "folders": ("A pattern for folders, from this file, such as apps/*.", "^[^/]"),
+        "contexts": ("Kube contexts, in the order that a commit reaches them. An inner list goes together.", ""),
     },
     "Window": {
         "kind": ("Whether deploys are allowed or denied in this period.", ""),
@@ -51,11 +58,12 @@ def schema() -> str:
         for key, field in definition["properties"].items():
             field["description"], pattern = _FIELDS[name][key]
             if pattern:
-                field["pattern"] = pattern
+                field["pattern"] = pattern + _TEMPLATE if key in _TEMPLATED else pattern
             if field.get("default", "") in ("", None):
                 field.pop("default", None)
-    definitions["App"]["properties"]["helm"].pop("anyOf")
-    definitions["App"]["properties"]["helm"]["$ref"] = "#/$defs/Chart"
+    for key, name in (("helm", "Chart"), ("each", "Each")):
+        definitions["App"]["properties"][key].pop("anyOf")
+        definitions["App"]["properties"][key]["$ref"] = f"#/$defs/{name}"
     variables = definitions["App"]["properties"]["variables"]
     variables.pop("anyOf")
     variables |= {"type": "object", "propertyNames": {"pattern": apps.VARIABLE}}

@@ -22,6 +22,7 @@ from reconciler.source.parse.manifests import text_of
 
 _MOST_NODES = 200_000
 _FAULTY = object()
+_NODES: dict[type, type] = {inspect.DictType: MappingNode, inspect.VarTupleType: SequenceNode}
 _BAD_ESCAPE_OR_DIRECTIVE = (AssertionError, KeyError, OverflowError, ValueError)
 """What ruamel.yaml lets through for these, in place of an error of its own."""
 
@@ -116,12 +117,13 @@ class _Reader:
         return _FAULTY if _FAULTY in values.values() else values
 
     def _one_of(self, node: Node, options: list[inspect.Type], place: Place) -> Any:
-        """Read text, or else the mapping, number or truth value that may stand in its place."""
-        mapping = next((option for option in options if isinstance(option, inspect.DictType)), None)
-        if mapping and isinstance(node, MappingNode):
-            return self.read(node, mapping, place)
+        """Read text, or else the mapping, list, number or truth value that may stand in its place."""
+        for option in options:
+            if isinstance(node, _NODES.get(type(option), ())):
+                return self.read(node, option, place)
+        is_variable = any(isinstance(option, inspect.IntType) for option in options)
         text = self._scalar(node, inspect.StrType(), place)
-        return variable_of(text) if not mapping and text is not _FAULTY and _is_plain(node) else text
+        return variable_of(text) if is_variable and text is not _FAULTY and _is_plain(node) else text
 
     def _anything(self, node: Node, place: Place) -> Any:
         """Read a value as Helm and kubectl would."""

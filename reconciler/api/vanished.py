@@ -1,0 +1,25 @@
+"""Apps of an `each` whose folders are gone. Their objects are left running, and reported until they are retired."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from reconciler.api.revision import Revision
+from reconciler.model.app import App
+from reconciler.model.errors import ReconcilerError
+from reconciler.model.outcome import Problem
+from reconciler.model.text import plural
+from reconciler.source.config import each
+
+
+def beside(revision: Revision, app: App) -> Iterator[Problem]:
+    """Yield a warning for each such app on this one's cluster, if this is the first selected there."""
+    apps = revision.apps
+    if not apps.fleets or next((one.name for one in apps.selected if one.context == app.context), None) != app.name:
+        return
+    listed = {one.name for one in apps.all}
+    # The app's own outcome says why its cluster cannot be read.
+    with suppress(ReconcilerError):
+        for name, inventory in revision.others(app, revision.origin(app)).inventories().items():
+            if name not in listed and any(each.context_for(entry, name) is not None for entry in apps.fleets):
+                left = f"app {name} has lost its folder, with {plural(len(inventory), 'object')} left running"
+                yield Problem(f"{left}. To end it, run `reconciler retire --app {name}`.")
