@@ -209,7 +209,10 @@ class Project:
         with self.revision(snapshot, apps=apps, writing=True) as revision:
             if not yes and not options.approved:
                 return retirement.plan(revision, apps.selected[0], options)
-            outcome = retirement.retire(revision, apps.selected[0], options, confirmed=yes, keep_objects=keep_objects)
+            suspend = partial(records.suspend, self.clusters, app.name, app.context)
+            outcome = retirement.retire(
+                revision, apps.selected[0], options, suspend, confirmed=yes, keep_objects=keep_objects
+            )
             return Publisher(self.source, enabled=status_commit and not keep_objects).publish([outcome])[0]
 
     def _only_app(self, operation: str) -> App:
@@ -222,7 +225,7 @@ class Project:
         self, snapshot: Snapshot, *, apps: Apps | None = None, policies: Snapshot | None = None, writing: bool = False
     ) -> Revision:
         """Read a snapshot as apps. `apps` and `policies` replace its own."""
-        apps = apps or self.selection.apps(snapshot)
+        apps = apps or self.selection.checked(self.selection.apps(snapshot))
         readers = Readers(self.clusters, apps=len(apps.selected), writing=writing)
         return Revision(self.source, self.selection, snapshot, readers, apps, policies)
 

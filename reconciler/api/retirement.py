@@ -1,7 +1,7 @@
 """Deleting an app's objects, and then its state."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from dataclasses import replace as with_fields
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from reconciler.api import operations
 from reconciler.api.options import Options
 from reconciler.api.revision import Revision
-from reconciler.api.targets import foreign_source
+from reconciler.api.targets import check_signed, foreign_source
 from reconciler.cluster.lease import Lease, assignment_name, identity
 from reconciler.cluster.lease_expiry import DURATION
 from reconciler.cluster.state import Store
@@ -26,6 +26,7 @@ from reconciler.model.transitions import Block
 from reconciler.observe import pipeline
 from reconciler.observe.target import Target
 
+_RETIRE = replace(SYNC, moves_source=False, moves_last_good=False)
 _CONFIRMED = Rule("retire", "allow", risks=("mass-deletion",), message="its retirement was confirmed")
 
 
@@ -39,11 +40,20 @@ class _Targets:
     def wanted(self, record: Record, *, after_waiting: bool) -> Target:
         if why := foreign_source(self.revision, self.app, record):
             raise ReconcilerError(why)
+        check_signed(self.revision)
         target = self.revision.target(self.app, rendered=Rendered((), "retired"))
         policy, origin = target.policy, target.origin._replace(binding=record.binding or target.origin.binding)
         if self.confirmed:
             policy = replace(policy, user=replace(policy.user, rules=(*policy.user.rules, _CONFIRMED)))
-        return with_fields(target, policy=policy, origin=origin, approved=self.options.approved)
+        # The newest commit gives the policies, and is not deployed.
+        return with_fields(
+            target,
+            revision=record.applied,
+            operation=_RETIRE,
+            policy=policy,
+            origin=origin,
+            approved=self.options.approved,
+        )
 
     def reverting(self, failed: Target, record: Record, revision: str) -> Target:
         return failed
@@ -63,15 +73,26 @@ def plan(revision: Revision, app: App, options: Options) -> Outcome:
     return operations.contained(revision, app, work)
 
 
-def retire(revision: Revision, app: App, options: Options, *, confirmed: bool, keep_objects: bool) -> Outcome:
+def retire(
+    revision: Revision,
+    app: App,
+    options: Options,
+    suspend: Callable[[], object],
+    *,
+    confirmed: bool,
+    keep_objects: bool,
+) -> Outcome:
     """Delete what is confirmed or approved. The state goes once the app owns nothing, or is to keep its objects."""
 
     def work() -> Outcome:
         with _unserved(revision, app):
             outcome = Outcome(app.name, revision.snapshot.revision, "synced")
             if not keep_objects:
+                check_signed(revision)
+                # Otherwise a daemon would repair what a retirement that is only partly approved has deleted.
+                suspend()
                 outcome = operations.carry_out(
-                    SYNC, revision, app, _Targets(revision, app, options, confirmed), options
+                    _RETIRE, revision, app, _Targets(revision, app, options, confirmed), options
                 )
             if outcome.result != "synced" or _forget(revision, app, whatever_it_owns=keep_objects):
                 return outcome

@@ -13,7 +13,7 @@ from reconciler.api.lookups import Lookups, outside, without_secrets
 from reconciler.api.other_apps import RepositoryApps
 from reconciler.cluster.state import Store
 from reconciler.model.app import App, Capabilities, Look, Rendered, Scene
-from reconciler.model.errors import ReconcilerError
+from reconciler.model.errors import ReconcilerError, UsageError
 from reconciler.model.objects import Key
 from reconciler.model.operation import SYNC, Operation
 from reconciler.model.policy import Policy
@@ -24,6 +24,7 @@ from reconciler.observe.target import Target
 from reconciler.planning.desired.other_apps import Listing, Listings
 from reconciler.planning.desired.resolve import resolve
 from reconciler.planning.gate import approvals
+from reconciler.source.config import each
 from reconciler.source.config.apps import Apps, apps_as_deployed, configuration_file, read_apps
 from reconciler.source.config.policies import read_policy
 from reconciler.source.git import signers
@@ -46,6 +47,15 @@ class Selection(NamedTuple):
 
     def apps(self, snapshot: Snapshot) -> Apps:
         return read_apps(snapshot, self.app, self.path, self.namespace, self.context)
+
+    def checked(self, apps: Apps) -> Apps:
+        """Return the apps, unless `--context` reads as a choice among a fleet's clusters, which it is not."""
+        if self.context and not self.app and any(self.context in each.contexts_of(entry) for entry in apps.fleets):
+            raise UsageError(
+                "--context does not narrow a fleet, which goes to all its clusters. "
+                "Choose its apps with --app, or drop --context and give the other apps theirs in the file."
+            )
+        return apps
 
     def listed(self, snapshot: Snapshot) -> Apps:
         """Return the snapshot's apps. A name in `--app` that its `reconciler.yaml` lacks selects nothing."""
@@ -251,11 +261,13 @@ class Revision:
             if app.context not in self._listings:
                 self._listings[app.context] = self._render_all(app) if len(self.apps.all) > 1 else Listings()
             found = self._listings[app.context]
-        return Listings(app.name, found.by_key, tuple(name for name in found.unreadable if name != app.name))
+        unreadable = tuple(name for name in found.unreadable if name != app.name)
+        return Listings(app.name, found.by_key, unreadable, found.homes)
 
     def _render_all(self, app: App) -> Listings:
         """Return what each app on this one's cluster lists."""
         by_key: dict[Key, list[Listing]] = {}
+        homes: dict[str, tuple[str, ...]] = {}
         unreadable = []
         served = self.readers(app.context).catalog().served
         for other in self.apps.all:
@@ -268,11 +280,13 @@ class Revision:
                 unreadable.append(other.name)
             resolved = resolve(rendered.manifests, served, self.resolved(other).namespace)
             for key, desired in resolved.desired.items():
-                if not desired.manifest.implied:
+                if desired.manifest.implied:
+                    homes[key.name] = (*homes.get(key.name, ()), other.name)
+                else:
                     by_key.setdefault(key, []).append(Listing(other.name, desired.manifest))
             for key in {error.key for error in resolved.errors if error.key} - resolved.desired.keys():
                 by_key.setdefault(key, []).append(Listing(other.name, None))
-        return Listings(by_key=by_key, unreadable=tuple(unreadable))
+        return Listings(by_key=by_key, unreadable=tuple(unreadable), homes=homes)
 
     def downstream(self, app: App) -> list[str]:
         """Return the apps on its cluster that depend on this one, directly or not, and whether selected or not."""

@@ -46,7 +46,7 @@ def _applied(revision: Revision, app: App, record: Record) -> Callable[[], list[
     return manifests
 
 
-def _check_signed(revision: Revision) -> None:
+def check_signed(revision: Revision) -> None:
     if why := revision.why_unsigned(revision.snapshot.revision):
         raise ReconcilerError(f"{why}. Check what it changes, and put a signed commit on top of it.")
 
@@ -105,7 +105,8 @@ class _Targets:
         then, app = self.revision.as_deployed(self.app, record, commit)
         target = with_fields(then.target(app, operation), applied=_applied(self.revision, self.app, record))
         target = charts.released(then, target, record)
-        return with_fields(target, full=self.options.full, newest_others=self.revision.others(self.app, target.origin))
+        newest = then if self.revision.why_unsigned(self.revision.snapshot.revision) else self.revision
+        return with_fields(target, full=self.options.full, newest_others=newest.others(self.app, target.origin))
 
 
 class SyncTargets(_Targets):
@@ -117,11 +118,13 @@ class SyncTargets(_Targets):
             raise ReconcilerError("another deploy has taken its place")
         if not (options.ignore_windows or options.resuming) and (closed := windows.closed(app, datetime.now(UTC))):
             raise ReconcilerError(f"{closed}. To deploy anyway, run sync with --ignore-windows.")
-        if after_waiting and record.applied != revision.snapshot.revision:
-            # The Lease's holder may have deployed a later commit, which we must not undo.
+        is_in_chain = bool(app.depends_on) or any(app.name in other.depends_on for other in revision.apps.selected)
+        if after_waiting and record.applied != revision.snapshot.revision and not is_in_chain:
+            # The Lease's holder may have deployed a later commit, which we must not undo. Apps that follow each
+            # other must all get the same one, so for them the lineage check below refuses instead.
             revision = revision.latest()
             app = revision.as_then(app)
-        _check_signed(revision)
+        check_signed(revision)
         if options.unattended and is_blocked(revision, app, record):
             raise ReconcilerError(why_blocked(record))
         target = forward(revision, app, record, options)
@@ -150,7 +153,7 @@ class RollbackTargets(_Targets):
         still_due = last is not None and last.cut_off and last.revision == commit and not record.suspended
         if self.options.resuming and not still_due:
             raise ReconcilerError("another deploy has taken its place")
-        _check_signed(self.revision)
+        check_signed(self.revision)
         target = self._earlier(ROLLBACK, record, commit)
         return with_fields(target, approved=self.options.approved)
 

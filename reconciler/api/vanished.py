@@ -20,6 +20,6 @@ def beside(revision: Revision, app: App) -> Iterator[Problem]:
     # The app's own outcome says why its cluster cannot be read.
     with suppress(ReconcilerError):
         for name, inventory in revision.others(app, revision.origin(app)).inventories().items():
-            if name not in listed and any(each.context_for(entry, name) is not None for entry in apps.fleets):
+            if name not in listed and each.contexts_for(apps.fleets, name):
                 left = f"app {name} has lost its folder, with {plural(len(inventory), 'object')} left running"
                 yield Problem(f"{left}. To end it, run `reconciler retire --app {name}`.")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from reconciler.model.app import App
 from reconciler.model.errors import SourceError, UsageError
-from reconciler.source.config.apps import FILE, apps_in, configuration_file, context_among, read_apps
+from reconciler.source.config.apps import FILE, apps_in, configuration_file, contexts_among, read_apps
 from reconciler.source.errors import FileErrors
 from reconciler.source.git.repository import Repository
 from reconciler.source.git.url import is_url
@@ -39,7 +39,8 @@ def context_in(source: Source, ref: str | None, app: str, context: str | None) -
 
 
 def _agreed(apps: Iterable[App], name: str, context: str | None) -> str | None:
-    listed = context_among(apps, name)
+    possible = contexts_among(list(apps), name)
+    listed = context if context in possible else next(iter(possible), "")
     if listed and context and context != listed:
         raise UsageError(f"{FILE} gives {name} the context {listed!r}. Drop --context, or edit the file.")
     return listed or context

@@ -107,6 +107,7 @@ def rollback(
 @o.flag("--keep-objects", "Delete only its state, and leave its objects running.")
 @o.output("markdown")
 @o.timeout
+@o.signers
 @o.no_status_commit
 @o.quiet
 def retire(
@@ -122,13 +123,15 @@ def retire(
         raise UsageError("Retire one app at a time.")
     clusters = reconciler.Clusters(given.pop("kubeconfig"), given.pop("state_namespace"))
     ((own, located),) = _find(clusters, repo, app, context)
-    project = reconciler.Project.of_app(located.record.app, clusters, own, repo)
+    project = reconciler.Project.of_app(located.record.app, clusters, own, repo, given.pop("signers"))
     outcome = project.retire(status_commit=not no_status_commit, **given)
     text = "" if given["keep_objects"] and not outcome.errors else to_text([outcome], color())
     if outcome.result == "synced" and not outcome.unfinished:
         text += f"{located.title} is retired. If a reconciler.yaml still lists it, the next sync deploys it again.\n"
     elif not (given["yes"] or given["approve"] or outcome.errors):
         text += "Nothing was deleted. To retire the app, add --yes, and approve whatever is held.\n"
+    elif not outcome.errors:
+        text += f"{located.title} is suspended until its retirement is finished, or it is resumed.\n"
     finish([outcome], output, text)
 
 

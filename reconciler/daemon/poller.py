@@ -50,7 +50,7 @@ class Poller:
         selection = self._project.selection
         if self.head and (remaining := selection.listed(snapshot)).selected:
             return remaining
-        return selection.apps(snapshot)
+        return selection.checked(selection.apps(snapshot))
 
     def _fetch(self) -> None:
         self._waiting += [self._asked.get() for _ in range(self._asked.qsize())]

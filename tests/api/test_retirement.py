@@ -26,7 +26,7 @@ def test_it_plans_first_and_data_needs_its_own_approval_even_once_git_has_droppe
     manifests = [deployment(replicas=1, pod=mounting("data")), claim(), config()]
     site.deploy(files={"reconciler.yaml": json.dumps(listed), "app/a.yaml": manifests})
     site.commit(files={"reconciler.yaml": "apps: []", "app/a.yaml": None})
-    plan = retire(site)
+    plan, deployed = retire(site), site.record().applied
     assert {change.key.kind: change.held for change in plan.changes} == {
         "Deployment": False,
         "ConfigMap": False,
@@ -39,6 +39,7 @@ def test_it_plans_first_and_data_needs_its_own_approval_even_once_git_has_droppe
         True,
         True,
     )
+    assert (site.record().applied, site.record().last_good, site.record().suspended) == (deployed, deployed, True)
     eventually(lambda: not site.find("Pod"))
     outcome = retire(site, approve=[f"PersistentVolumeClaim/{site.namespace}/data"])
     assert (outcome.result, outcome.unfinished, leftovers(site)) == ("synced", False, [])

@@ -63,7 +63,15 @@ def test_a_namespace_belongs_to_the_app_that_created_it_and_goes_only_through_th
         assert [outcome.changes for outcome in project.plan(full=True)] == [()] * 3
         assert "reconciler/app" not in site.get(f"ns/{site.namespace}")["metadata"]["labels"]
         owner = site.get(f"ns/{name}")["metadata"]["labels"]["reconciler/app"]
-        site.commit(files={f"{owner[-2:]}/a.yaml": "# nothing"})
-        changes = [change for outcome in project.sync(status_commit=False) for change in outcome.changes]
-    assert {(change.key.kind, change.held) for change in changes} == {("Namespace", True), ("ConfigMap", True)}
-    site.kubectl("delete", "ns", name, "--wait=false")
+        for suffix in (owner[-2:], "-b" if owner.endswith("-a") else "-a"):
+            site.commit(files={f"{suffix}/a.yaml": "# nothing"})
+            changes = [change for outcome in project.sync(status_commit=False) for change in outcome.changes]
+            assert {(change.key.kind, change.held) for change in changes} == {("ConfigMap", True)}
+        site.commit(
+            files={"c/a.yaml": [config()]}
+            | listing(site, ("", f"path: c, namespace: {name}-c, create_namespace: true"))
+        )
+        assert project.sync(status_commit=False, confirm_move=True)[0].result == "synced"
+        site.commit(files={"c/a.yaml": "# nothing"})
+        assert only(project.plan()[0], "Namespace").held
+    site.kubectl("delete", "ns", name, f"{name}-c", "--wait=false")

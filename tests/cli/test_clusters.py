@@ -95,6 +95,7 @@ def test_a_fleet_is_promoted_folder_by_folder_and_a_lost_folder_is_reported_unti
     site.commit(
         files=files | {"reconciler.yaml": json.dumps({"apps": [entry]}), "apps/bad/b.yaml": [job(image="a:crash")]}
     )
+    assert "does not narrow" in run("sync", "--context", "staging").stderr
     assert run("sync").returncode == 1
     assert (in_production("good"), in_production("bad")) == ("production", "")
     site.commit(files={"apps/good/a.yaml": None})

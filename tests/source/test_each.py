@@ -3,7 +3,7 @@
 import pytest
 
 from reconciler.model.errors import SourceError
-from reconciler.source.config.apps import context_among, read_apps
+from reconciler.source.config.apps import contexts_among, read_apps
 
 FOLDERS = dict.fromkeys(["apps/shop/base/a.yaml", "apps/My_Blog/a.yaml", "apps/.old/a.yaml", "apps/README.md"], "")
 FLEET = """apps:
@@ -36,8 +36,12 @@ def test_placeholders_give_each_cluster_its_overlay_values_and_dependencies(repo
 
 
 def test_a_name_gives_its_context_even_when_its_folder_is_gone(repo):
-    fleets = apps_of(repo, FLEET).fleets
-    assert [context_among(fleets, name) for name in ("gone-west-eu", "gone-eu", "other")] == ["west_eu", "eu", ""]
+    fleets = apps_of(repo, FLEET + "- {name: '{folder}', context: any, each: {folders: none/*}}").fleets
+    assert [contexts_among(fleets, name)[0] for name in ("gone-west-eu", "gone-eu", "other")] == [
+        "west_eu",
+        "eu",
+        "any",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -45,7 +49,7 @@ def test_a_name_gives_its_context_even_when_its_folder_is_gone(repo):
     [
         ("{name: a, each: {folders: apps/*}}", "must hold {folder}"),
         ("{name: '{folder}', each: {folders: apps/*, contexts: [a, b]}}", "must hold {context}"),
-        ("{name: '{folder}', each: {folders: aps/*}}", "matches no folder"),
+        ("{name: '{folder}', path: '{context}', each: {folders: apps/*}}", "needs contexts"),
         ("{name: '{context}', each: {contexts: [a, [a]]}}", "each context once"),
         ("{name: '{context}', context: a, each: {contexts: [a]}}", "cannot stand beside"),
         ("{name: '{folder}-{cluster}', each: {folders: apps/*}}", "not an app name"),

@@ -3,9 +3,13 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 
+from reconciler.model.app import Rendered
 from reconciler.model.errors import SourceError
+from reconciler.source.render.variables import Substitution, substituted
 from tests.manifests import config, custom, deployment, env
+from tests.planning.replay import rendered as render_bodies
 
 
 def settings(variables):
@@ -26,9 +30,9 @@ def test_references_give_their_values_or_defaults_and_other_dollars_stay(repo):
         "${VERSION}": "1.10",
         "${UNSET:=5}": 5,
         "${UNSET:-a b}${UNSET:=}": "a b",
-        "${EMPTY:-x}${EMPTY-y}${EMPTY}": "x",
+        "${EMPTY:-x}${EMPTY=y}${EMPTY}": "x",
         "${HOST:=other}": "example.com",
-        "$${HOST} $HOST ${1} ${a.b} $$": "${HOST} $HOST ${1} ${a.b} $$",
+        "$${HOST} $HOST ${1} $${a.b} $$": "${HOST} $HOST ${1} ${a.b} $$",
         "${TRICK}": '${HOST}"\nmore: fields',
     }
     variables = (
@@ -50,6 +54,19 @@ def test_a_number_is_text_where_kubernetes_takes_only_text(repo):
 def test_a_variable_with_no_value_is_an_error_at_its_object(repo):
     errors = repo.errors(settings("{}") | {"app/a.yaml": "\n\n" + json.dumps(config(k="${DOMAIN}"))})
     assert errors.startswith("app/a.yaml:3") and "${DOMAIN} has no value" in errors
+
+
+@pytest.mark.parametrize("text", ["${A:-${B}}", "${A^^}", "${a-b}", "${A:?needed}"])
+def test_a_form_that_only_a_shell_knows_is_an_error(repo, text):
+    assert "neither" in repo.errors(settings("{A: 1, B: 2}") | {"app/a.yaml": json.dumps(config(k=text))})
+
+
+def test_a_decrypted_value_and_a_quoted_number_stay_text():
+    (manifest,) = render_bodies([config("${N}", k="p${N}z")]).manifests
+    (result,) = substituted(Rendered((replace(manifest, decrypted=True),), ""), {"N": 3}).manifests
+    assert (result.name, result.body()["data"], result.decrypted) == ("3", {"k": "p${N}z"}, True)
+    values = Substitution({"A": 1, "B": 2}, b'a: "${A}"').of_values({"a": "${A}", "b": "${B}", "tag": "${B}"})
+    assert values == {"a": "1", "b": 2, "tag": "2"}
 
 
 def test_nothing_is_replaced_without_the_key_or_in_an_object_that_opts_out(repo):

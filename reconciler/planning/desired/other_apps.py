@@ -27,6 +27,8 @@ class Listings(msgspec.Struct, frozen=True):
     by_key: Mapping[Key, Sequence[Listing]] = {}
     unreadable: tuple[str, ...] = ()
     """The other apps that cannot be rendered, and so might list anything."""
+    homes: Mapping[str, Sequence[str]] = {}
+    """For each namespace, the apps that would create it, by `create_namespace`."""
 
     def lister_of(self, key: Key) -> str | None:
         """Return another app that lists the object."""

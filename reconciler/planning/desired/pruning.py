@@ -43,7 +43,9 @@ def select(
         elif wanted.is_chart and annotations.HELM_HOOK in annotations.annotations(live.body):
             # Helm leaves it too. A chart may render it only for an install, though the release goes on needing it.
             result.forgotten.append(key)
-        elif why := _opted_out(live, entry) or _essential(key, essential) or _controlled(live):
+        elif (
+            why := _opted_out(live, entry) or _essential(key, essential) or _controlled(live) or _shared(key, listings)
+        ):
             result.forgotten.append(key)
             result.warnings.append(Problem(f"no longer in git, and left running: {why}", key))
         elif why := _postponed(live, listings):
@@ -68,6 +70,11 @@ def _opted_out(live: Live, entry: Entry) -> str | None:
 def _essential(key: Key, namespaces: Set[str | None]) -> str | None:
     needed = key.group_kind == NAMESPACE and key.name in namespaces
     return "Kubernetes or reconciler itself needs this namespace" if needed else None
+
+
+def _shared(key: Key, listings: Listings) -> str | None:
+    users = listings.homes.get(key.name, ()) if key.group_kind == NAMESPACE else ()
+    return next((f"app {name} would create it too" for name in users if name != listings.app), None)
 
 
 def _controlled(live: Live) -> str | None:

@@ -1,8 +1,9 @@
 """Which apps a repository holds, from `reconciler.yaml` or the command line."""
 
+import logging
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from itertools import islice
@@ -20,6 +21,8 @@ from reconciler.source.config import each, load
 from reconciler.source.config.load import Fault, Place, attempt, suggestion
 from reconciler.source.errors import file_error
 from reconciler.source.snapshot import Snapshot
+
+log = logging.getLogger(__name__)
 
 FILE = "reconciler.yaml"
 APP_NAME = r"^[a-z0-9]([a-z0-9-]{0,51}[a-z0-9])?$"
@@ -83,14 +86,13 @@ def read_apps(
 def _expanded(snapshot: Snapshot, file: str, entries: tuple[App, ...]) -> tuple[App, ...]:
     """Return the apps that the entries stand for in this snapshot. A fault in one is reported at its entry's line."""
     placed: list[tuple[Place, App]] = []
-    faults: list[Fault] = []
     for index, entry in enumerate(entries):
         folders = each.folders_of(snapshot, entry.each) if entry.each else []
         apps = each.apps_of(entry, folders) if entry.each else [entry]
         placed += ((("apps", index), app) for app in islice(apps, limits.APPS + 1 - len(placed)))
         if entry.each and not folders:
-            faults.append((("apps", index, "each", "folders"), "matches no folder. Correct it, or remove the entry."))
-    if faults := faults or list(dict(_faults_among(placed)).items()):
+            log.warning("%s: no folder matches %s, so that entry has no apps", FILE, entry.each.folders)
+    if faults := list(dict(_faults_among(placed)).items()):
         load.refuse(snapshot, file, Configuration, faults)
     return tuple(app for _, app in placed)
 
@@ -154,14 +156,10 @@ def apps_in(data: bytes) -> tuple[App, ...]:
     return load.load(Configuration, FILE, digest(data), lambda: data, _faults).apps
 
 
-def context_among(entries: Iterable[App], name: str) -> str:
-    """Return the context that these apps or entries give to the app of this name, or nothing."""
-    for entry in sorted(entries, key=lambda one: one.each is not None):
-        if entry.each and (context := each.context_for(entry, name)) is not None:
-            return context
-        if entry.name == name:
-            return entry.context
-    return ""
+def contexts_among(entries: Sequence[App], name: str) -> list[str]:
+    """Return the contexts that these apps or entries may give to the app of this name, the likeliest first."""
+    exact = [entry.context for entry in entries if entry.name == name and not entry.each]
+    return exact[:1] or each.contexts_for((entry for entry in entries if entry.each), name)
 
 
 def configuration_file(snapshot: Snapshot) -> str | None:

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -12,7 +12,7 @@ from reconciler.model.app import App, Each
 from reconciler.source.config.load import Fault, Place
 from reconciler.source.snapshot import Snapshot
 
-_PLACEHOLDER = re.compile(r"(?<!\$)\{(folder|context|path)\}")
+_PLACEHOLDER = re.compile(r"(?<![${])\{(folder|context|path)\}")
 
 
 def folders_of(snapshot: Snapshot, each: Each) -> list[str]:
@@ -37,6 +37,10 @@ def stages_of(entry: App) -> list[tuple[str, ...]]:
     return [(stage,) if isinstance(stage, str) else stage for stage in contexts] or [(entry.context,)]
 
 
+def contexts_of(entry: App) -> list[str]:
+    return [context for stage in stages_of(entry) for context in stage]
+
+
 def apps_of(entry: App, folders: Sequence[str]) -> Iterator[App]:
     """Yield the entry's apps. Each depends on its own folder's apps on the clusters of the stage before."""
     for folder in folders:
@@ -48,7 +52,8 @@ def apps_of(entry: App, folders: Sequence[str]) -> Iterator[App]:
 
 
 def _app(entry: App, folder: str, context: str, before: tuple[str, ...]) -> App:
-    words = {"folder": posixpath.basename(folder), "context": context, "path": folder}
+    words = {"folder": posixpath.basename(folder), "context": "", "path": folder}
+    context = words["context"] = _filled(context, words)
     labels = {name: _label(word) for name, word in words.items()}
     helm = entry.helm and replace(
         entry.helm,
@@ -83,19 +88,28 @@ def _filled(value: Any, words: Mapping[str, str]) -> Any:
     return _PLACEHOLDER.sub(lambda found: words[found[1]], value) if isinstance(value, str) else value
 
 
-def context_for(entry: App, name: str) -> str | None:
-    """Return the context of the entry's app that would have this name, whether or not its folder is still there."""
-    contexts = (context for stage in stages_of(entry) for context in stage)
-    # `shop-west-eu` is on west-eu rather than on eu.
-    for context in sorted(contexts, key=len, reverse=True):
-        if fnmatchcase(name, _filled(entry.name, {"folder": "*", "path": "*", "context": _label(context)})):
-            return context
-    return None
+def contexts_for(entries: Iterable[App], name: str) -> list[str]:
+    """Return the contexts on which these entries could have an app of this name, whether or not its folder is there.
+
+    The closest match is first: `shop-west-eu` is on west-eu rather than on eu.
+    """
+    patterns = [
+        (_filled(entry.name, {"folder": "*", "path": "*", "context": _label(context)}), context)
+        for entry in entries
+        for context in contexts_of(entry)
+        if not _PLACEHOLDER.search(context)
+    ]
+    matching = [(pattern, context) for pattern, context in patterns if fnmatchcase(name, pattern)]
+    return [context for _, context in sorted(matching, key=lambda match: -len(match[0]))]
 
 
 def faults(entry: App, each: Each, place: Place) -> Iterator[Fault]:
     """Yield what is wrong whatever the folders are."""
-    contexts = [context for stage in stages_of(entry) for context in stage]
+    contexts, used = contexts_of(entry), set(_PLACEHOLDER.findall(repr(entry)))
+    if "context" in used and not all(contexts):
+        yield (*place, "each"), "needs contexts, since the entry holds {context}."
+    if used - {"context"} and not each.folders:
+        yield (*place, "each"), "needs folders, since the entry holds {folder} or {path}."
     if not each.folders and not each.contexts:
         yield (*place, "each"), "needs folders, contexts or both."
     if each.folders.startswith("/") or "\0" in each.folders or "**" in each.folders:

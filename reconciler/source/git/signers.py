@@ -11,8 +11,11 @@ from reconciler.model.errors import SourceError, UsageError
 from reconciler.source import cache, limits, process
 from reconciler.source.git.command import Git, checked
 
-_OPENPGP = re.compile(r"-----BEGIN PGP PUBLIC KEY BLOCK-----.*?-----END PGP PUBLIC KEY BLOCK-----", re.DOTALL)
-_SSH = re.compile(r"(?:^|\s)(?:sk-)?(?:ssh|ecdsa)-[\w@.-]+ AAAA[A-Za-z0-9+/=]+")
+_OPENPGP = re.compile(r"^-----BEGIN PGP PUBLIC KEY BLOCK-----.*?^-----END PGP PUBLIC KEY BLOCK-----", re.DOTALL | re.M)
+_SSH = re.compile(
+    r"(?P<who>\S+\s+(?:(?:cert-authority|namespaces=|valid-)\S*\s+)?)??"
+    r"(?P<key>(?:sk-)?(?:ssh|ecdsa)-[\w@.-]+\s+AAAA[A-Za-z0-9+/=]{64,})(?:\s.*)?"
+)
 _PROGRAMS = {"gpg.program": "gpg", "gpg.ssh.program": "ssh-keygen", "gpg.x509.program": "false"}
 
 _signed = cache.Recent[bool](1024)
@@ -35,11 +38,11 @@ def read_keys(file: str) -> Keys:
     for number, line in enumerate(map(str.strip, rest.splitlines()), 1):
         if not line or line.startswith("#"):
             continue
-        if not _SSH.search(line):
+        if not (found := _SSH.fullmatch(line)):
             raise UsageError(
                 f"{file}:{number}: this is no public key. Give SSH keys one to a line, or armored OpenPGP keys."
             )
-        allowed.append(f"* {line}\n" if _SSH.match(line) else f"{line}\n")
+        allowed.append(" ".join([*(found["who"] or "*").split(), *found["key"].split()]) + "\n")
     keys = Keys("".join(allowed), "\n".join(_OPENPGP.findall(text)))
     if not any(keys):
         raise UsageError(f"--signers {file}: it lists no key, so nothing could be deployed. Add one.")

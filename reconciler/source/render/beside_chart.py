@@ -12,6 +12,7 @@ from reconciler.model.outcome import Problem
 from reconciler.source.config.apps import FILE, Apps
 from reconciler.source.errors import FileErrors
 from reconciler.source.inputs import Inputs
+from reconciler.source.parse.parsed import failed
 from reconciler.source.render import plain
 from reconciler.source.snapshot import Snapshot
 
@@ -21,12 +22,13 @@ _OF_A_CHART = ("Chart.", "requirements.", "values", "artifacthub", "questions")
 
 def joined(chart: Rendered, beside: Rendered) -> Rendered:
     """Return a chart's objects and those deployed with it. A change to the second is no upgrade of the chart."""
+    if beside.errors:
+        return failed(*chart.errors, *beside.errors)
     manifests = (replace(manifest, beside_chart=True) for manifest in beside.manifests)
     return replace(
         chart,
         manifests=(*chart.manifests, *manifests),
-        digest=digest(canonical([chart.digest, beside.digest])) if chart.digest and beside.digest else "",
-        errors=(*chart.errors, *beside.errors),
+        digest=digest(canonical([chart.digest, beside.digest])) if chart.digest else "",
         skipped=(*chart.skipped, *beside.skipped),
     )
 

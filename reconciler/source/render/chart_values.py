@@ -29,14 +29,14 @@ def _from_file(inputs: Inputs, folder: str, app: App, name: str) -> tuple[str, b
     found = yaml_input(read_all(inputs.snapshot, [path])[path], file)
     if app.variables is None or b"${" not in found.data or CIPHERTEXT.search(found.data):
         return file, found.data
-    documents = (_substituted(document.value, app, file) for document in found.documents)
+    documents = (_substituted(document.value, app, file, found.data) for document in found.documents)
     return file, b"\n---\n".join(map(canonical, documents))
 
 
-def _substituted(values: Any, app: App, file: str) -> Any:
+def _substituted(values: Any, app: App, file: str, source: bytes = b"") -> Any:
     if app.variables is None:
         return values
-    substitution = Substitution(app.variables)
+    substitution = Substitution(app.variables, source)
     values = substitution.of_values(values)
     if substitution.missing:
         raise file_error(substitution.fault(), file)

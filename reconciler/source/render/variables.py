@@ -15,19 +15,21 @@ from reconciler.source.config.apps import FILE
 from reconciler.source.parse.manifests import from_bodies
 from reconciler.source.parse.parsed import Parsed, combine
 
-_REFERENCE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)(?:(:?[-=])([^{}]*))?\}")
+_REFERENCE = re.compile(r"\$(\$?)\{(?:([A-Za-z_][A-Za-z0-9_]*)(?:(:-|:?=)([^{}]*))?\}|(?=[A-Za-z_]))")
+"""Its last branch is the start of a form that only a shell knows."""
 _OPT_OUTS = {SUBSTITUTE: "false", "kustomize.toolkit.fluxcd.io/substitute": "disabled"}
 _ALL_TEXT = {"metadata", "labels", "annotations", "matchLabels", "matchExpressions", "nodeSelector", "selector"}
 _ALL_TEXT |= {"args", "command", "env", "tolerations"}
 """Everything below these keys is text to Kubernetes."""
-_TEXT = {"name", "namespace", "image"}
+_TEXT = {"name", "namespace", "image", "tag"}
 
 
 class Substitution:
     """Replaces the references in one object or values file, and notes those that have no value."""
 
-    def __init__(self, variables: Mapping[str, Variable]) -> None:
-        self._variables = variables
+    def __init__(self, variables: Mapping[str, Variable], source: bytes = b"") -> None:
+        """A reference that stands in quotes in `source` is text."""
+        self._variables, self._source = variables, source
         self.missing: set[str] = set()
 
     def of_values(self, node: Any) -> Any:
@@ -43,13 +45,15 @@ class Substitution:
         if isinstance(node, dict):
             return {
                 self._text(key): self._of(
-                    value, is_text=is_text or (in_manifest and _is_text(key, value)), in_manifest=in_manifest
+                    value, is_text=is_text or _is_text(key, value, in_manifest), in_manifest=in_manifest
                 )
                 for key, value in node.items()
             }
         if not isinstance(node, str):
             return node
         whole = None if is_text else _REFERENCE.fullmatch(node)
+        if whole and any(f"{quote}{node}{quote}".encode() in self._source for quote in "\"'"):
+            whole = None
         return self._value(whole) if whole else self._text(node)
 
     def _text(self, text: str) -> str:
@@ -63,6 +67,9 @@ class Substitution:
         escape, name, operator, default = reference.groups()
         if escape:
             return reference[0][1:]
+        if name is None:
+            self.missing.add("…")
+            return ""
         value = self._variables.get(name)
         if operator and (value is None or (value == "" and operator.startswith(":"))):
             return variable_of(default)
@@ -70,18 +77,18 @@ class Substitution:
             self.missing.add(name)
         return "" if value is None else value
 
-    def fault(self, *, is_secret: bool = False) -> str:
-        names = (
-            "a variable in an encrypted file" if is_secret else ", ".join(f"${{{one}}}" for one in sorted(self.missing))
-        )
+    def fault(self) -> str:
+        if "…" in self.missing:
+            return "it holds a ${…} that is neither ${NAME} nor ${NAME:=default}. Write $${ to leave it as it is."
+        names = ", ".join(f"${{{one}}}" for one in sorted(self.missing))
         return (
             f"{names} has no value. Set it under variables in {FILE}, give it a default as in ${{NAME:=value}}, "
             "or write $${NAME} to leave it as it is."
         )
 
 
-def _is_text(key: str, value: Any) -> bool:
-    return key in _ALL_TEXT or (key in _TEXT and isinstance(value, str))
+def _is_text(key: str, value: Any, in_manifest: bool) -> bool:
+    return (in_manifest and key in _ALL_TEXT) or (key in _TEXT and isinstance(value, str))
 
 
 def substituted(rendered: Rendered, variables: Mapping[str, Variable] | None) -> Rendered:
@@ -98,9 +105,13 @@ def _manifest(manifest: Manifest, variables: Mapping[str, Variable]) -> Parsed:
     body, substitution = manifest.body(), Substitution(variables)
     if any(paths.get(body, ("metadata", "annotations", name)) == value for name, value in _OPT_OUTS.items()):
         return Parsed("", (manifest,))
-    body = substitution.of_manifest(body)
+    # A password may look like a reference.
+    if manifest.decrypted:
+        body |= substitution.of_manifest({"metadata": body["metadata"]})
+    else:
+        body = substitution.of_manifest(body)
     if substitution.missing:
-        cause = substitution.fault(is_secret=manifest.decrypted)
+        cause = substitution.fault()
         return Parsed("", errors=(Problem(cause, None, manifest.file, manifest.line),))
     found = from_bodies([(body, manifest.file, manifest.line)])
     kept = (replace(one, decrypted=manifest.decrypted, checksums=manifest.checksums) for one in found.manifests)
