@@ -6,6 +6,9 @@ from contextlib import closing
 import pytest
 import yaml
 
+from reconciler.api.options import Options
+from reconciler.api.targets import SyncTargets
+from reconciler.model.record import Record
 from reconciler.sandbox import Sandbox
 from tests.harness import Site, only, said
 from tests.manifests import config, deployment, in_zones, meta, namespace_named, service, stateful_set
@@ -194,3 +197,17 @@ def test_an_app_that_is_renamed_into_another_namespace_is_held(site):
     sync_all(site)
     site.commit(files=listing(site, b=apps["b"] | {"path": "a"}))
     assert held(sync_all(site)["b"]) == {"StatefulSet"}
+
+
+def test_after_waiting_for_its_lease_only_an_app_outside_any_chain_takes_a_newer_commit(site):
+    listed = [{"name": f"{site.name}-{name}", "path": name} for name in "abc"]
+    listed[1]["depends_on"] = [listed[0]["name"]]
+    files = {f"{name}/a.yaml": [config(name)] for name in "abc"}
+    first = site.commit(files=files | {"reconciler.yaml": json.dumps({"apps": listed})})
+    with site.project(app=None) as project, project.revision(project.source.snapshot()) as revision:
+        second = site.commit(files={"README": "Newer"})
+        wanted = {
+            app.path: SyncTargets(revision, app, Options()).wanted(Record(app.name), after_waiting=True).revision
+            for app in revision.apps.selected
+        }
+    assert wanted == {"a": first, "b": first, "c": second}
