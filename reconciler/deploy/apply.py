@@ -12,7 +12,7 @@ from reconciler.kube import additions, ownership
 from reconciler.model import paths
 from reconciler.model.names import KEPT_MANAGER, MANAGER
 from reconciler.model.objects import Json, Live
-from reconciler.model.plan import Step
+from reconciler.model.plan import Intent, Step
 from reconciler.observe import resize
 from reconciler.planning.desired.request import ONLY_IF_ABSENT, request, with_metadata
 
@@ -67,8 +67,7 @@ def update(session: Session, step: Step, live: Live, overrides: Mapping[str, Any
             live = _reassign(session, step, live, body)
             # An autoscaler can write faster than we can read and reply. The request leaves its count out, so once
             # the plan is confirmed the UID is guard enough, unless it copies other live values.
-            copies = intent.ignored or additions.may_have(intent, live, intent.desired.manifest.body())
-            version = None if race and not copies else live.version
+            version = None if race and not _copies_live_values(intent, live) else live.version
             return apply(client, intent.resource, with_metadata(body, uid=live.uid, resourceVersion=version), live)
         except ApiError as error:
             if error.code != 404 and not error.stale:
@@ -76,6 +75,10 @@ def update(session: Session, step: Step, live: Live, overrides: Mapping[str, Any
         now = client.read(intent.resource, step.key) if fresh else None
         live = now if now and now.uid == live.uid else current(session, step, live)
     raise Stale(f"{step.key} keeps changing")
+
+
+def _copies_live_values(intent: Intent, live: Live) -> bool:
+    return bool(intent.ignored) or additions.may_have(intent, live, intent.desired.manifest.body())
 
 
 def _replace(session: Session, step: Step, live: Live, whole: Json, body: Json) -> Live:

@@ -7,7 +7,7 @@ import time
 
 import msgspec
 
-from reconciler.cluster.apply import apply
+from reconciler.cluster.apply import apply, set_managers
 from reconciler.cluster.client import Query, concurrently
 from reconciler.cluster.transport import ApiError
 from reconciler.deploy.session import Failed, Session
@@ -73,9 +73,8 @@ def _rewrite(session: Session, step: Step, instances: Resource, instance: Live |
         if instance is None:
             return
         managers = ownership.in_version(instance.managers, instances.api_version)
-        patch = {"metadata": {"resourceVersion": instance.version, "managedFields": managers}}
         try:
-            session.client.patch(instances, instance.key, patch)
+            set_managers(session.client, instances, instance, managers)
             return
         except ApiError as error:
             if error.servers_fault:

@@ -33,15 +33,9 @@ class Pruned(NamedTuple):
     failed: list[Problem]
 
 
-def still_needed(
-    client: Client,
-    removals: Sequence[Removal],
-    plan: Plan | None = None,
-    policy: Policy | None = None,
-    downstream: Downstream = tuple,
-) -> list[Problem]:
-    """Return the removals that must wait: for pods that need them, or for what the plan leaves unfinalized."""
-    return _Needs(Reader(client), removals, plan, policy, downstream).among(removals)
+def still_needed(client: Client, plan: Plan, policy: Policy, downstream: Downstream) -> list[Problem]:
+    """Return the plan's removals that must wait: for pods that need them, or for what it leaves unfinalized."""
+    return _Needs(Reader(client), plan.removals, plan, policy, downstream).among(plan.removals)
 
 
 def prune(
@@ -167,7 +161,7 @@ def _take(
     for gone in _without(awaited, stuck):
         session.reader.wrote(gone.resource, gone.live, gone=True)
         session.journal.note_entry(gone.key, None)
-    deleted.update(gone.live.uid for gone in _without(awaited, stuck))
+        deleted.add(gone.live.uid)
     left = {problem.key for problem in (*failed, *stuck)}
     needy = [one.live for one in (*step, *owned) if one.key in left and dependents.needs_operator(one.live)]
     return failed + stuck, needy

@@ -95,7 +95,7 @@ def _without_writing(order: Order, planned: _Planned) -> Outcome | None:
         return plan.outcome
     if _has_work(order, planned):
         return None
-    deferred = still_needed(order.reader.client, plan.removals, plan, target.policy, target.others.dropped_downstream)
+    deferred = still_needed(order.reader.client, plan, target.policy, target.others.dropped_downstream)
     if len(deferred) < len(plan.removals):
         return None
     if target.operation.moves_source:
