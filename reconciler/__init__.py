@@ -8,10 +8,12 @@ if TYPE_CHECKING:
     from reconciler.api.object_health import health
     from reconciler.api.project import Project
     from reconciler.api.records import resume, status, suspend
+    from reconciler.api.standings import standings
     from reconciler.kube.health.value import Health
     from reconciler.model.errors import ReconcilerError
     from reconciler.model.outcome import Change, Outcome, Problem
     from reconciler.model.record import Record
+    from reconciler.model.standing import Standing
 
 __all__ = [
     "Change",
@@ -22,8 +24,10 @@ __all__ = [
     "Project",
     "ReconcilerError",
     "Record",
+    "Standing",
     "health",
     "resume",
+    "standings",
     "status",
     "suspend",
 ]
@@ -33,10 +37,12 @@ _MODULES = {
     "api.object_health": ("health",),
     "api.project": ("Project",),
     "api.records": ("resume", "status", "suspend"),
+    "api.standings": ("standings",),
     "kube.health.value": ("Health",),
     "model.errors": ("ReconcilerError",),
     "model.outcome": ("Change", "Outcome", "Problem"),
     "model.record": ("Record",),
+    "model.standing": ("Standing",),
 }
 
 

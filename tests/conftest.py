@@ -27,6 +27,7 @@ pytest.register_assert_rewrite("tests.harness", "tests.running")
 from tests.gitea import Gitea  # noqa: E402
 from tests.harness import Site, eventually  # noqa: E402
 from tests.hosted import MockHosted  # noqa: E402
+from tests.listeners import Webhook  # noqa: E402
 from tests.proxy import Proxy  # noqa: E402
 from tests.running import Daemon, Remote  # noqa: E402
 
@@ -212,6 +213,12 @@ def remote(site):
 def hosted(site):
     with MockHosted(site) as made:
         yield made
+
+
+@pytest.fixture
+def webhook():
+    with Webhook() as listening:
+        yield listening
 
 
 @pytest.fixture

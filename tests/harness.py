@@ -188,5 +188,19 @@ class Site:
     def pods(self, labels=""):
         return {pod.uid: pod for pod in running(self.client.find(Query(PODS, self.namespace, labels)))}
 
+    def crash(self, labels=""):
+        """Make running pods crash, with no change to their workloads. Returns their names."""
+        return self._set_image(labels, lambda image: f"{image}-crash")
+
+    def mend(self, labels=""):
+        return self._set_image(labels, lambda image: image.removesuffix("-crash"))
+
+    def _set_image(self, labels, edit):
+        pods = sorted(self.pods(labels).values(), key=lambda pod: pod.key)
+        for pod in pods:
+            first = pod.body["spec"]["containers"][0]
+            self.kubectl("set", "image", f"pod/{pod.key.name}", f"{first['name']}={edit(first['image'])}")
+        return [pod.key.name for pod in pods]
+
     def ready(self, labels=""):
         return sum(map(is_ready, self.pods(labels).values()))

@@ -45,6 +45,12 @@ class Clusters:
                 self._readers[name] = WatchingReader(client, self._listener) if self._listener else Reader(client)
             return self._readers[name]
 
+    def flags_for(self, context: str | None) -> tuple[str, ...]:
+        """Return what a command needs beside `--app` to find an app of this context."""
+        namespace = self.state_namespace
+        elsewhere = ("--state-namespace", namespace) if namespace != DEFAULT_NAMESPACE else ()
+        return (*(("--context", context) if context else ()), *elsewhere)
+
     def close(self) -> None:
         while self._readers:
             _, reader = self._readers.popitem()
@@ -56,7 +62,7 @@ class Readers:
     """The readers for one call. Nothing that it remembers outlives the call, unless a watch keeps it current."""
 
     def __init__(self, clusters: Clusters, *, apps: int, writing: bool) -> None:
-        self._clusters, self._apps, self._writing = clusters, apps, writing
+        self.clusters, self._apps, self._writing = clusters, apps, writing
         self._readers: dict[Reader, Reader] = {}
         """By the lasting reader of the same cluster."""
         self._lock = threading.Lock()
@@ -67,7 +73,7 @@ class Readers:
             reader.close()
 
     def __call__(self, context: str) -> Reader:
-        base = self._clusters.reader(context)
+        base = self.clusters.reader(context)
         if isinstance(base, WatchingReader):
             return base
         with self._lock:

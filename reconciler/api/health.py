@@ -1,58 +1,145 @@
-"""How an app's objects are doing now."""
+"""How an app's objects are doing now. A watching reader asks the cluster only for the pods of what is not healthy."""
+
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from functools import partial
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from reconciler.api.clusters import Clusters
-from reconciler.api.revision import Revision
-from reconciler.cluster.reader import Reader
+from reconciler.cluster.client import concurrently
+from reconciler.cluster.reader import Reader, WatchingReader
 from reconciler.cluster.state import Store
+from reconciler.cluster.transport import ApiError
 from reconciler.deploy.examine import read_promise, standing_health
-from reconciler.kube.health import has_health
-from reconciler.kube.health.value import SILENT
+from reconciler.deploy.pod_watch import children_of
+from reconciler.kube import redaction
+from reconciler.kube.health import has_health, serving
+from reconciler.kube.health.standing import standing, with_shortfall
+from reconciler.kube.health.trouble import pod_refusal
+from reconciler.kube.health.value import HEALTHY, SILENT, Health
+from reconciler.kube.kinds import is_custom
 from reconciler.kube.workloads import behaviour
 from reconciler.model.app import App
+from reconciler.model.app_health import WORST_FIRST, AppHealth, ObjectHealth
+from reconciler.model.clock import seconds_since, timestamp
 from reconciler.model.errors import ClusterError
-from reconciler.model.objects import Key, Resource
-from reconciler.model.outcome import Problem
+from reconciler.model.objects import Key, Live, Resource
 from reconciler.model.policy import KindRules
+from reconciler.model.record import Entry, State
 from reconciler.observe import live as lists
 from reconciler.planning.rulebook import Rulebook
 from reconciler.source.config.policies import with_health_rule
 
 
-def unhealthy(revision: Revision, app: App) -> list[Problem]:
-    """Return the app's objects that are not healthy. A watching reader asks the cluster only the first time."""
-    reader, rulebook = revision.readers(app.context), Rulebook((revision.platform or revision).policy)
-    problems = []
-    for resource, keys in _owned(reader, revision.state_namespace, app).items():
-        kind = rulebook.rules_of(resource.group_kind)
-        if not has_health(kind):
-            continue
-        lives = lists.owned(reader, app.name, resource, keys)
-        for key in keys:
-            if live := lives.get(key):
-                now = live.cached(standing_health, kind, resource.has_status)
-                if now.state != "healthy" and (now != SILENT or _must_report(reader, kind, resource)):
-                    problems.append(Problem(now.message, key))
-            elif not behaviour(kind).runs_once:
-                problems.append(Problem("missing", key))
-    return problems
+class _Seen(NamedTuple):
+    rules: KindRules
+    live: Live
+    health: Health
+
+
+def of_app(reader: Reader, state: State, rulebook: Rulebook) -> AppHealth:
+    """Return the app's health. Raises ClusterError if the cluster does not answer."""
+    inventory = {key: entry for key, entry in state.standing.items() if has_health(rulebook.rules_of(key.group_kind))}
+    unwell = [one for one in _objects(reader, state, inventory, rulebook, all_pods=False) if one.state != "healthy"]
+    unwell.sort(key=lambda one: (not one.tells, WORST_FIRST.index(one.state), one.failing_pod is None, one.key))
+    return AppHealth(tuple(unwell), timestamp())
+
+
+def of_objects(reader: Reader, state: State, rulebook: Rulebook) -> list[ObjectHealth]:
+    """Return every object of the app, each with its pods."""
+    return sorted(_objects(reader, state, state.standing, rulebook, all_pods=True), key=lambda one: one.key[1:])
 
 
 def watch_objects(clusters: Clusters, app: App) -> bool:
     """Have our own reader follow each kind that the app owns, and return whether it may."""
     reader = clusters.reader(app.context)
     try:
-        for resource, keys in _owned(reader, clusters.state_namespace, app).items():
+        inventory = Store(reader, clusters.state_namespace, app.name).state().standing
+        for resource, keys in lists.by_resource(_resources(reader, inventory)).items():
             lists.owned(reader, app.name, resource, keys)
     except ClusterError:
         return False
     return True
 
 
-def _owned(reader: Reader, state_namespace: str, app: App) -> dict[Resource, list[Key]]:
-    inventory, served = Store(reader, state_namespace, app.name).state().standing, reader.catalog().served
-    resources = {key: found for key, entry in inventory.items() if (found := served.get((entry.api_version, key.kind)))}
-    return lists.by_resource(resources)
+def _resources(reader: Reader, inventory: Mapping[Key, Entry]) -> dict[Key, Resource]:
+    catalog = reader.catalog()
+    found = {
+        key: catalog.served.get((entry.api_version, key.kind)) or catalog.preferred.get(key.group_kind)
+        for key, entry in inventory.items()
+    }
+    return {key: resource for key, resource in found.items() if resource}
+
+
+def _objects(
+    reader: Reader, state: State, inventory: Mapping[Key, Entry], rulebook: Rulebook, *, all_pods: bool
+) -> Iterator[ObjectHealth]:
+    resources, deploying = _resources(reader, inventory), state.record.pending is not None
+    grouped = lists.by_resource(resources)
+    read = partial(_lives, reader, state.record.app, grouped)
+    listed = map(read, grouped) if isinstance(reader, WatchingReader) else concurrently(read, grouped)
+    lives, seen = dict(zip(grouped, listed, strict=True)), []
+    for key, entry in inventory.items():
+        rules, found = rulebook.rules_of(key.group_kind), lives[resources[key]] if key in resources else {}
+        if found is None or (key not in resources and key.group in reader.catalog().unavailable):
+            yield ObjectHealth(key, "unknown", "its kind cannot be read")
+        elif live := found.get(key):
+            seen.append(_Seen(rules, live, _health(reader, rules, resources[key], live, entry)))
+        elif behaviour(rules).runs_once:
+            yield ObjectHealth(key, "healthy", "it has run, and is gone")
+        else:
+            yield ObjectHealth(key, "progressing" if deploying else "unhealthy", "missing", serves=False)
+    pods = _pods(reader, [one for one in seen if all_pods or one.health.state != "healthy"])
+    age = partial(seconds_since, now=datetime.now(UTC))
+    for rules, live, health in seen:
+        yield standing(rules, live, health, pods.get(live.key), age, deploying=deploying)
+
+
+def _lives(
+    reader: Reader, app: str, grouped: Mapping[Resource, list[Key]], resource: Resource
+) -> Mapping[Key, Live] | None:
+    """Return the app's objects of one kind, or None if the server refuses that list."""
+    try:
+        return lists.owned(reader, app, resource, grouped[resource])
+    except ClusterError as error:
+        if isinstance(error.__cause__, ApiError):
+            return None
+        raise
+
+
+def _health(reader: Reader, rules: KindRules, resource: Resource, live: Live, entry: Entry) -> Health:
+    if not has_health(rules):
+        return HEALTHY
+    found = live.cached(_own_health, rules, resource.has_status, entry.decrypted)
+    if found == SILENT and not _must_report(reader, rules, resource):
+        return found._replace(state="healthy")
+    return found
+
+
+def _own_health(live: Live, rules: KindRules, has_status: bool, decrypted: bool) -> Health:
+    # Of a copy, so that the decoded object is not kept in memory.
+    live = replace(live)
+    found = with_shortfall(rules, live, standing_health(live, rules, has_status))
+    quotes_others = (
+        found.state != "healthy" and not found.unknown and (is_custom(rules.group) or pod_refusal(live.body))
+    )
+    if quotes_others:
+        return found._replace(message=redaction.scrub_for(found.message, rules, live, decrypted=decrypted))
+    return found
 
 
 def _must_report(reader: Reader, rules: KindRules, resource: Resource) -> bool:
     return with_health_rule(rules).health is not None or read_promise(reader, resource, written={}) == "firm"
+
+
+def _pods(reader: Reader, objects: list[_Seen]) -> dict[Key, list[Live]]:
+    """Return the pods of those objects that have some which we may read."""
+    found = {one.live.key: [one.live] for one in objects if behaviour(one.rules).is_pod}
+    owners = [(one.rules, one.live) for one in objects if behaviour(one.rules).has_pods and one.live.key not in found]
+    for namespace, children in children_of(reader.client, owners).items():
+        for rules, live in owners:
+            if live.key.namespace == namespace:
+                found[live.key] = list(serving.pods_of(rules, live, children).all)
+    return found

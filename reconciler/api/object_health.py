@@ -12,9 +12,8 @@ from reconciler.kube.kinds import is_custom
 from reconciler.model import paths
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.objects import Json, Resource, canonical
-from reconciler.model.policy import Policy, PolicyFile
 from reconciler.planning.rulebook import Rulebook
-from reconciler.source.config.policies import built_in, with_health_rule
+from reconciler.source.config.policies import built_in_policy, with_health_rule
 
 _REMEDY = "Pass one object as `kubectl get -o json` prints it."
 
@@ -36,7 +35,7 @@ def health(object: Mapping[str, Any]) -> Health:
         body: Json = msgspec.to_builtins(dict(object), str_keys=True)
         body["metadata"] = body.get("metadata") or {}
         resource = Resource(head.api_version, head.kind, "", True)
-        rules = with_health_rule(Rulebook(Policy(built_in(), PolicyFile())).rules_of(resource.group_kind))
+        rules = with_health_rule(Rulebook(built_in_policy()).rules_of(resource.group_kind))
         if rules.replicas and not is_custom(rules.group) and paths.get(body, rules.replicas) is None:
             paths.put(body, rules.replicas, 1)
         live = as_live(resource, canonical(body))

@@ -94,7 +94,7 @@ def drift(revision: Revision, app: App, options: Options) -> Outcome:
 
     def work() -> Outcome:
         state = revision.state(app)
-        target = RepairTargets(revision, app, options).wanted(state.record, after_waiting=False)
+        target = RepairTargets(revision, app, options).applied(state.record)
         return pipeline.plan(revision.reader(app), target, state).outcome
 
     return contained(revision, app, work)
@@ -162,7 +162,7 @@ def carry_out(operation: Operation, revision: Revision, app: App, targets: Targe
             verify_all=options.unattended or options.needed,
             timeout=limit(app.timeout, options.timeout),
             soak=limit(app.soak, options.soak),
-            shows_output=not options.unattended,
+            attended=not options.unattended,
             stop=options.stop,
         )
         outcome, before, after = deploy(operation, order)

@@ -11,7 +11,17 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from reconciler.api import deployed, in_order, offline, operations, records, retirement, rollback, whereabouts
+from reconciler.api import (
+    aftermath,
+    deployed,
+    in_order,
+    offline,
+    operations,
+    records,
+    retirement,
+    rollback,
+    whereabouts,
+)
 from reconciler.api.clusters import Clusters, Readers
 from reconciler.api.options import Options, soak_or_default
 from reconciler.api.revision import Revision
@@ -24,6 +34,7 @@ from reconciler.model.errors import ReconcilerError, UsageError
 from reconciler.model.included import Included
 from reconciler.model.outcome import Outcome
 from reconciler.model.policy import Policy
+from reconciler.notify.channels import Channels
 from reconciler.planning.gate.approvals import from_flags
 from reconciler.source.config import includes
 from reconciler.source.config.apps import Apps, configuration_file
@@ -185,13 +196,14 @@ class Project:
             confirm_move=confirm_move,
             ignore_windows=ignore_windows,
         )
-        snapshot = self.newest()
+        channels, snapshot = Channels(), self.newest()
         with self.revision(snapshot, writing=True) as revision:
             apps = revision.apps.selected
             publisher = Publisher(self.sources, apps, enabled=status_commit)
             self.warn_if_edited(snapshot, apps[0].path if len(apps) == 1 and not apps[0].has_own_source else ".")
             options = with_fields(options, recorded=publisher.recorded)
-            return publisher.publish(in_order.sync(Teams(revision, self.sources), options))
+            outcomes = publisher.publish(in_order.sync(Teams(revision, self.sources), options))
+            return aftermath.conclude(revision, outcomes, channels)
 
     def rollback(
         self,
@@ -204,7 +216,7 @@ class Project:
         status_commit: bool = True,
     ) -> Outcome:
         """Return the app to a deploy in its history, by default the good one before this, and hold it there."""
-        app, approved = self._only_app("rollback"), self._approvals(approve)
+        app, approved, channels = self._only_app("rollback"), self._approvals(approve), Channels()
         try:
             record = records.status(self.clusters, app.name, app.context)
             app = deployed.entry(self.source, self.selection, app, record)
@@ -218,7 +230,8 @@ class Project:
         publisher = Publisher(sources, [app], enabled=status_commit)
         options = Options(approved, wait, timeout, soak_or_default(soak), recorded=publisher.recorded)
         with revision:
-            return publisher.publish([operations.rollback(revision, revision.apps.selected[0], options)])[0]
+            outcomes = publisher.publish([operations.rollback(revision, revision.apps.selected[0], options)])
+            return aftermath.conclude(revision, outcomes, channels)[0]
 
     def retire(
         self,

@@ -5,12 +5,14 @@ from contextlib import suppress
 from reconciler.api.clusters import Clusters
 from reconciler.cluster.client import Query
 from reconciler.cluster.lease import identity
+from reconciler.cluster.reader import Reader
 from reconciler.cluster.resources import SECRETS
-from reconciler.cluster.state import StateChanged, Store, refused, watched_record
+from reconciler.cluster.state import StateChanged, Store, app_of, refused, watched_record
 from reconciler.cluster.transport import ApiError
 from reconciler.deploy.sync import deploy_lease
 from reconciler.model import transitions
 from reconciler.model.app import App
+from reconciler.model.clock import timestamp
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.names import STATE_LABEL
 from reconciler.model.record import Record
@@ -20,14 +22,22 @@ def _store(clusters: Clusters, app: str, context: str | None) -> Store:
     reader, namespace = clusters.reader(context), clusters.state_namespace
     if (store := Store(reader, namespace, app, fresh=True)).record.binding:
         return store
+    raise no_record(Reader(reader.client), namespace, app)
+
+
+def apps_on(reader: Reader, namespace: str) -> list[str]:
+    """Return the apps that have a record on a cluster."""
     try:
-        names = sorted(
-            {found.labels[STATE_LABEL] for found in reader.client.find(Query(SECRETS, namespace, STATE_LABEL))}
-        )
+        found = reader.standing(Query(SECRETS, namespace, STATE_LABEL))
     except ApiError as error:
         raise refused(error, namespace) from error
+    return sorted({app_of(key) for key in found if key.name.startswith("reconciler.")})
+
+
+def no_record(reader: Reader, namespace: str, app: str) -> ReconcilerError:
+    names = apps_on(reader, namespace)
     known = f"It has {', '.join(names)}." if names else "Check --context and --state-namespace."
-    raise ReconcilerError(
+    return ReconcilerError(
         f"Namespace {namespace} of the cluster {reader.client.connection.name} has no record of an app {app}. {known}"
     )
 
@@ -61,9 +71,11 @@ def _set(clusters: Clusters, app: str, context: str | None, *, suspended: bool) 
         while True:
             with suppress(StateChanged):
                 store = _store(clusters, app, context)
-                store.save_record(
-                    reader.client.guarded(lease.check), transitions.set_suspended(store.record, suspended)
+                before = store.record
+                after = (
+                    transitions.suspend(before, identity(), timestamp()) if suspended else transitions.resume(before)
                 )
+                store.save_record(reader.client.guarded(lease.check), after)
                 return store.record
     finally:
         lease.release()

@@ -5,11 +5,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from dataclasses import replace as with_fields
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 
 from msgspec.structs import replace
 
-from reconciler.api import charts, entries, lineage, masked_targets, windows
+from reconciler.api import blame, charts, entries, lineage, masked_targets, windows
 from reconciler.api.approvals import approving
 from reconciler.api.options import Options
 from reconciler.api.revision import Revision
@@ -158,13 +158,19 @@ class SyncTargets(_Targets):
         if candidate := revision.candidate(origin):
             earlier = replace(record, track=Track()) if entries.moves_ref(app, record) else record
             origin = origin._replace(track=lineage.track_of(earlier, candidate))
-        return with_fields(target, origin=origin)
+        return with_fields(target, origin=origin, commit=cache(partial(blame.last_change, revision, app, record)))
 
 
 class RepairTargets(_Targets):
     def wanted(self, record: Record, *, after_waiting: bool) -> Target:
-        if record.suspended or not record.applied:
-            raise ReconcilerError(f"app {record.app} is {'suspended' if record.suspended else 'not deployed yet'}")
+        if record.suspended:
+            raise ReconcilerError(f"app {record.app} is suspended")
+        return self.applied(record)
+
+    def applied(self, record: Record) -> Target:
+        """Return what the app has drifted from, which may be asked of a suspended one too."""
+        if not record.applied:
+            raise ReconcilerError(f"app {record.app} is not deployed yet")
         target = self._earlier(REPAIR, record, record.applied)
         # A record that names no folder cannot say where to read the revision, so its path must vouch for ours.
         unplaced = record.folder is None and record.applied not in record.places
@@ -181,7 +187,10 @@ class RollbackTargets(_Targets):
             raise ReconcilerError("another deploy has taken its place")
         check_signed(self.revision)
         target = self._earlier(ROLLBACK, record, commit)
-        return with_fields(target, approved=self.options.approved)
+        known = next((deploy.commit for deploy in record.deploys if deploy.revision == commit and deploy.commit), None)
+        return with_fields(
+            target, approved=self.options.approved, commit=lambda: known or blame.authored(self.revision, commit)
+        )
 
     def block(self, record: Record) -> Block | None:
         """Return the applied revision, and any newer commit of the branch that the daemon would deploy next."""

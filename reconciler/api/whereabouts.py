@@ -1,5 +1,6 @@
 """Which cluster an app is on, for commands that are given only its name."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +13,8 @@ from reconciler.source.git.repository import Repository
 from reconciler.source.git.url import is_url
 from reconciler.source.source import Source
 
+log = logging.getLogger(__name__)
+
 _EARLIER_VERSIONS = 20
 
 
@@ -22,6 +25,24 @@ def context_of(app: str, repo: str | None, context: str | None) -> str | None:
     if repo and (is_url(repo) or Path(repo, "HEAD").is_file()):
         return context_in(Repository(repo), None, app, context)
     return _agreed(_listed(repo), app, context)
+
+
+def listed_apps(repo: str | None, context: str | None) -> list[App]:
+    """Return the apps in the `reconciler.yaml` of REPO or of this folder, on the given context if there is one."""
+    location = repo or next((str(folder) for folder in _folders(None)), None)
+    if location is None:
+        return []
+    try:
+        source = Repository(location)
+        snapshot = source.working_tree()
+        apps = read_apps(snapshot).all if configuration_file(snapshot) else ()
+    except SourceError as error:
+        if repo and not isinstance(error, FileErrors):
+            raise
+        log.warning("%s cannot be read, so only one cluster's apps are listed: %s", FILE, error)
+        return []
+    # In a folder that happens to be the current one, an app with no context may be meant for any cluster.
+    return [app for app in apps if context in (None, app.context) or (repo and not app.context)]
 
 
 def context_in(source: Source, ref: str | None, app: str, context: str | None) -> str | None:
@@ -47,12 +68,18 @@ def _agreed(apps: Iterable[App], name: str, context: str | None) -> str | None:
 
 
 def _listed(repo: str | None) -> Iterator[App]:
+    for folder in _folders(repo):
+        yield from _last_readable(folder)
+
+
+def _folders(repo: str | None) -> Iterator[Path]:
+    """Yield the folders that have a `reconciler.yaml`, from this one up to its repository's root."""
     start = Path(repo or ".").resolve()
     if not start.is_dir():
         raise SourceError(f"{repo} is not a folder or a git URL. Give the repository's folder or its URL.")
     for folder in (start, *start.parents):
         if (folder / FILE).is_file():
-            yield from _last_readable(folder)
+            yield folder
         if (folder / ".git").exists():
             return
 

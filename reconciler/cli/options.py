@@ -95,6 +95,9 @@ deployed_apps = _together(
     _apps("An app; may be repeated.", required=True),
     cluster,
 )
+any_deployed_apps = _together(
+    argument("repo", required=False), _apps("An app; may be repeated. The default is every app."), cluster
+)
 forge = _together(
     option("--forge", type=Choice(["github", "gitlab", "gitea"]), help="The forge that hosts the repository."),
     option("--forge-url", metavar="URL", help="Its address, if it is self-hosted."),

@@ -10,34 +10,51 @@ from reconciler.cli.console import color, finish, write
 from reconciler.model.errors import UsageError
 
 if TYPE_CHECKING:
-    from reconciler.report.record import Located
+    from reconciler.model.standing import Standing
 
 
 def _find(
     clusters: "reconciler.Clusters", repo: str | None, app: tuple[str, ...], context: str | None
-) -> list[tuple[str | None, "Located"]]:
+) -> list[tuple[str | None, "Standing"]]:
     """Return each app's context and record. All are found before any is acted on."""
     from reconciler.api.whereabouts import context_of
-    from reconciler.report.record import Located
+    from reconciler.model.standing import Standing
 
     found = []
     for name in dict.fromkeys(app):
         own = context_of(name, repo, context)
         record, connection = reconciler.status(clusters, name, own), clusters.reader(own).client.connection
-        found.append((own, Located(record, connection.name, connection.host)))
+        found.append((own, Standing(record=record, cluster=connection.name, server=connection.host)))
     return found
 
 
+def _title(standing: "Standing") -> str:
+    from reconciler.report.wording import cluster
+
+    return f"App {standing.name} on {cluster(standing.cluster, standing.server)}"
+
+
 @click.command()
-@o.deployed_apps
+@o.any_deployed_apps
 @o.output()
 @o.quiet
 def status(repo: str | None, app: tuple[str, ...], context: str | None, output: str, **cluster: Any) -> None:
-    """Show an app's revision and any pending deploy."""
-    from reconciler.report.record import record_json, status_text
+    """Show every app's health and commit, or what is wrong with one."""
+    from datetime import UTC, datetime
 
-    apps = [located for _, located in _find(reconciler.Clusters(**cluster), repo, app, context)]
-    write(record_json(apps) if output == "json" else "\n".join(map(status_text, apps)))
+    from reconciler.report.standing import listing_text, status_json, status_text
+
+    clusters = reconciler.Clusters(**cluster)
+    found, now = reconciler.standings(clusters, app, context, repo), datetime.now(UTC)
+    if output == "json":
+        write(status_json(found))
+    elif app:
+        write("\n".join(status_text(standing, now, color()) for standing in found))
+    elif found:
+        write(listing_text(found, now, color()))
+    else:
+        where = f"Namespace {clusters.state_namespace} of the cluster {clusters.reader(context).client.connection.name}"
+        write(f"{where} has no record of any app. Check --context and --state-namespace.\n")
 
 
 @click.command()
@@ -48,13 +65,13 @@ def history(repo: str | None, app: tuple[str, ...], context: str | None, output:
     """List an app's recent deploys."""
     from reconciler.report.record import history_text, record_json
 
-    apps = [located for _, located in _find(reconciler.Clusters(**cluster), repo, app, context)]
+    apps = [standing for _, standing in _find(reconciler.Clusters(**cluster), repo, app, context)]
     if output == "json":
         write(record_json(apps))
     elif len(apps) == 1:
         write(history_text(apps[0]))
     else:
-        write("\n".join(f"{located.title}\n{history_text(located)}" for located in apps))
+        write("\n".join(f"{_title(standing)}\n{history_text(standing)}" for standing in apps))
 
 
 @click.command()
@@ -88,8 +105,8 @@ def rollback(
         raise UsageError("--to and --approve are for one app. Roll the apps back one at a time.")
     clusters = reconciler.Clusters(**cluster)
     projects = [
-        reconciler.Project.of_app(located.record.app, clusters, own, repo, signers)
-        for own, located in _find(clusters, repo, app, context)
+        reconciler.Project.of_app(standing.record.app, clusters, own, repo, signers)
+        for own, standing in _find(clusters, repo, app, context)
     ]
     options: dict[str, Any] = {
         "wait": not no_wait,
@@ -122,16 +139,16 @@ def retire(
     if len(set(app)) > 1:
         raise UsageError("Retire one app at a time.")
     clusters = reconciler.Clusters(given.pop("kubeconfig"), given.pop("state_namespace"))
-    ((own, located),) = _find(clusters, repo, app, context)
-    project = reconciler.Project.of_app(located.record.app, clusters, own, repo, given.pop("signers"))
+    ((own, standing),) = _find(clusters, repo, app, context)
+    project = reconciler.Project.of_app(standing.record.app, clusters, own, repo, given.pop("signers"))
     outcome = project.retire(status_commit=not no_status_commit, **given)
     text = "" if given["keep_objects"] and not outcome.errors else to_text([outcome], color())
     if outcome.result == "synced" and not outcome.unfinished:
-        text += f"{located.title} is retired. If a reconciler.yaml still lists it, the next sync deploys it again.\n"
+        text += f"{_title(standing)} is retired. If a reconciler.yaml still lists it, the next sync deploys it again.\n"
     elif not (given["yes"] or given["approve"] or outcome.errors):
         text += "Nothing was deleted. To retire the app, add --yes, and approve whatever is held.\n"
     elif not outcome.errors:
-        text += f"{located.title} is suspended until its retirement is finished, or it is resumed.\n"
+        text += f"{_title(standing)} is suspended until its retirement is finished, or it is resumed.\n"
     finish([outcome], output, text)
 
 
@@ -141,11 +158,10 @@ def retire(
 def suspend(repo: str | None, app: tuple[str, ...], context: str | None, **cluster: Any) -> None:
     """Stop syncing an app, ending any health wait."""
     clusters = reconciler.Clusters(**cluster)
-    for own, located in _find(clusters, repo, app, context):
-        name = reconciler.suspend(clusters, located.record.app, own).app
-        write(
-            f"{located.title} is suspended: nothing is deployed or repaired until `reconciler resume --app {name}`.\n"
-        )
+    for own, standing in _find(clusters, repo, app, context):
+        name = reconciler.suspend(clusters, standing.record.app, own).app
+        meaning = f"nothing is deployed or repaired until `reconciler resume --app {name}`"
+        write(f"{_title(standing)} is suspended: {meaning}.\n")
 
 
 @click.command()
@@ -154,6 +170,6 @@ def suspend(repo: str | None, app: tuple[str, ...], context: str | None, **clust
 def resume(repo: str | None, app: tuple[str, ...], context: str | None, **cluster: Any) -> None:
     """Let a suspended app sync again."""
     clusters = reconciler.Clusters(**cluster)
-    for own, located in _find(clusters, repo, app, context):
-        reconciler.resume(clusters, located.record.app, own)
-        write(f"{located.title} is resumed.\n")
+    for own, standing in _find(clusters, repo, app, context):
+        reconciler.resume(clusters, standing.record.app, own)
+        write(f"{_title(standing)} is resumed.\n")

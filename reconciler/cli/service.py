@@ -25,6 +25,8 @@ def _address(name: str, meaning: str) -> o.Decorator:
 @o.duration("--interval", "30s", "How often git is polled.")
 @_address("--listen", "Serve /webhook, /healthz, /readyz and /metrics.")
 @_address("--ui", "Serve the status page.")
+@click.option("--ui-host", metavar="NAME", multiple=True, help="A host name that the page answers to; may be repeated.")
+@o.flag("--ui-no-token", "Serve the page beyond loopback with no RECONCILER_UI_TOKEN.")
 @o.forge
 @o.deploying
 @o.flag("--plan-only", "Comment on pull requests, and deploy nothing.")
@@ -39,10 +41,13 @@ def run(no_status_commit: bool, log_format: str, **given: Any) -> None:
     from reconciler.api.selection import Selection
     from reconciler.daemon import logs
     from reconciler.daemon.flags import Flags
+    from reconciler.daemon.http import access
     from reconciler.daemon.service import serve
 
     selection = Selection(*map(given.pop, Selection._fields))
     forge = given.pop("forge"), given.pop("forge_url"), given.pop("forge_repo")
+    token = os.environ.get(access.TOKEN, "").strip()
+    given["ui"] = access.page(given["ui"], given.pop("ui_host"), token, no_token=given.pop("ui_no_token"))
     logs.configure(as_json=log_format == "json")
     serve(
         Flags(

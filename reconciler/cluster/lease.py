@@ -1,5 +1,6 @@
 """A Lease that one process holds at a time."""
 
+import getpass
 import logging
 import math
 import os
@@ -23,6 +24,7 @@ from reconciler.model.objects import Json, Key, Live
 log = logging.getLogger(__name__)
 
 _INTERRUPT = "reconciler/interrupt"
+_LATE = 3
 
 
 class LeaseLost(ClusterError):
@@ -43,7 +45,11 @@ class Timing:
 
 
 def identity() -> str:
-    return f"{socket.gethostname()} pid {os.getpid()}"
+    """Return who and where this process is. A container's user may have no name."""
+    user = ""
+    with suppress(KeyError, OSError):
+        user = f"{getpass.getuser()}@"
+    return f"{user}{socket.gethostname()} pid {os.getpid()}"
 
 
 def assignment_name(app: str) -> str:
@@ -92,6 +98,11 @@ class Lease:
         if self._backer:
             return self._live is not None and self._backer.held and not self._backers_hold.is_set()
         return self._live is not None and self._timing.clock() - self._renewed < self._timing.give_up_after
+
+    @property
+    def is_current(self) -> bool:
+        """Whether it is held, and the last renewal that was due has not failed or hung."""
+        return self.held and self._timing.clock() - self._renewed < self._timing.renew_every + _LATE
 
     def check(self) -> None:
         if not self.held:

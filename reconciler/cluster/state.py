@@ -46,7 +46,7 @@ class _StoredPage(msgspec.Struct):
     entries: list[tuple[Key, Entry]]
 
 
-def as_secret(namespace: str, name: str, app: str, value: msgspec.Struct) -> Json:
+def as_secret(namespace: str, name: str, app: str, value: msgspec.Struct | Json) -> Json:
     data = {"state": base64.b64encode(zlib.compress(msgspec.json.encode(value), 1)).decode()}
     metadata = {"name": name, "namespace": namespace, "labels": {STATE_LABEL: app}}
     return {"apiVersion": "v1", "kind": "Secret", "type": STATE_LABEL, "metadata": metadata, "data": data}
@@ -131,6 +131,7 @@ class Store:
             raise refused(error, namespace) from error
         name, pages = self._name(), f"{self._name()}."
         self._secrets = {s.key.name: s for s in found if s.key.name == name or s.key.name.startswith(pages)}
+        self._reports = [s for s in found if s.key.name in (f"reconciler-outcome.{app}", f"reconciler-notified.{app}")]
         head = self._secrets.get(name)
         self.record = read_record(head) if head else Record(app)
         self._pages: dict[str, Page] = {
@@ -165,6 +166,8 @@ class Store:
 
     def delete(self, client: Client) -> None:
         """Delete the state as it was read. The record goes last, so that this can be cut off and repeated."""
+        for report in self._reports:
+            client.delete(SECRETS, report)
         for name in sorted(self._secrets, key=len, reverse=True):
             client.delete(SECRETS, self._secrets[name], exact=True)
             self._reader.wrote(SECRETS, self._secrets[name], gone=True)

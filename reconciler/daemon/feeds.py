@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from reconciler.api.project import Project
@@ -11,6 +12,9 @@ from reconciler.api.team_project import TeamProject
 from reconciler.daemon.feed import Feed, Wiring
 from reconciler.daemon.head import Head
 from reconciler.model.app import App, SourceName
+from reconciler.model.errors import ReconcilerError
+from reconciler.model.policy import Policy
+from reconciler.source.config.policies import built_in_policy
 
 if TYPE_CHECKING:
     from reconciler.api.pulls.forge_set import ForgeSet
@@ -30,6 +34,13 @@ class Feeds:
 
     def __iter__(self) -> Iterator[Feed]:
         return iter([self.platform, *self._teams.values()])
+
+    @property
+    def policy(self) -> Policy:
+        """The platform's last usable policies, or else the built-in ones."""
+        with suppress(ReconcilerError):
+            return self._newest().policy
+        return built_in_policy()
 
     def of(self, app: App) -> Feed | None:
         return self._teams.get(app.source) if app.has_own_source else self.platform

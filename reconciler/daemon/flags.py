@@ -8,6 +8,16 @@ Address = tuple[str, int]
 
 
 @dataclass(frozen=True)
+class Page:
+    """Where the status page is served, and to whom."""
+
+    address: Address
+    hosts: tuple[str, ...]
+    """The names that it answers to, beside loopback's and its address."""
+    token: str = field(repr=False)
+
+
+@dataclass(frozen=True)
 class Flags:
     repo: str
     selection: Selection
@@ -18,7 +28,7 @@ class Flags:
     soak: float
     status_commits: bool
     listen: Address | None
-    ui: Address | None
+    ui: Page | None
     forge: tuple[str | None, str | None, str | None] | None
     """Its kind, address and repository."""
     webhook_secret: str = field(repr=False)

@@ -20,9 +20,10 @@ from reconciler.daemon.feed import Feed, Wiring
 from reconciler.daemon.feeds import Feeds
 from reconciler.daemon.flags import Flags
 from reconciler.daemon.head import Head
-from reconciler.daemon.http import server
+from reconciler.daemon.http import access, server
 from reconciler.daemon.http.routes import Routes
 from reconciler.daemon.loop import Loop
+from reconciler.daemon.monitors import Monitors
 from reconciler.daemon.parts import Parts
 from reconciler.daemon.pool import Pool
 from reconciler.daemon.publish import sinks
@@ -71,7 +72,8 @@ class Daemon:
         )
         self._feeds = Feeds(project, forges, wiring)
         self._sinks: list[Sink] = [self._metrics, sinks.to_log, partial(sinks.to_cluster, clusters)]
-        self._sinks += [self._to_feeds, self._wake_workers]
+        self._monitors = Monitors(self._parts, self._is_ours)
+        self._sinks += [self._to_feeds, self._wake_workers, self._monitors]
 
     def run(self) -> None:
         """Serve until `stop` is called."""
@@ -82,7 +84,9 @@ class Daemon:
         if flags.ui:
             from reconciler.daemon.http.page.site import Site
 
-            server.listen("the status page", flags.ui, Site(self._feeds, self._parts.latest, self.troubles).answer)
+            site = Site(self._feeds, self._monitors, self.troubles)
+            self._sinks.append(site.details)
+            server.listen("the status page", flags.ui.address, partial(access.guarded, flags.ui, site.answer))
         self._schedule.every(flags.interval, self._poll)
         self._schedule.every(_FULL_CHECK_EVERY, self._check_fully)
         self._schedule.every(_READ_AGAIN_EVERY, self._feeds.read_included_again)
@@ -102,7 +106,7 @@ class Daemon:
         return {part: error for part, error in self._errors().items() if error}
 
     def _errors(self) -> dict[str, str]:
-        errors = {loop.name: loop.error for loop in self._cluster_loops()}
+        errors = {loop.name: loop.error for loop in self._cluster_loops()} | self._monitors.troubles()
         for feed in self._feeds:
             errors |= feed.troubles()
         return errors
@@ -130,6 +134,7 @@ class Daemon:
         with self._placing:
             pushers = [pusher for feed in self._feeds for pusher in feed.pushers]
             others = {loop for feed in self._feeds for loop in feed.loops} - {pusher.loop for pusher in pushers}
+            others.update(self._monitors.loops)
             loops = [*self._cluster_loops(), *others]
         for loop in loops:
             loop.stop()
@@ -179,6 +184,8 @@ class Daemon:
         for name in dict.fromkeys([*head.apps, *waiting]):
             if worker := self._workers.get(name):
                 worker.loop.wake(urgent=name in head.apps)
+        for name in head.apps:
+            self._monitors(StateChanged(name))
         if feed is self._feeds.platform:
             self._feeds.read_again(head)
 
@@ -200,6 +207,7 @@ class Daemon:
                 worker.loop.start()
         self._workers = workers
         self._schedule.follow(apps, self._scheduled)
+        self._monitors.follow(apps, self._feeds.policy, self._sharding)
 
     def _retire(self, worker: Worker, *, is_listed: bool) -> None:
         name = worker.app.name
@@ -225,6 +233,10 @@ class Daemon:
         feed = self._feeds.of(app)
         return feed is not None and feed.poller.head is None and bool(feed.poller.loop.error)
 
+    def _is_ours(self, name: str) -> bool:
+        worker = self._workers.get(name)
+        return worker is not None and worker.assignment.held
+
     def _reachable(self, app: App) -> bool:
         return app.context in self._shardings and self._shardings[app.context].present
 
@@ -246,6 +258,9 @@ class Daemon:
             self._emit(StateChanged(state.app_of(key)))
         workers = self._workers
         names = set(workers) if key.group_kind == DEFINITIONS.group_kind else {live.app, (seen.before or live).app}
+        for name in {live.app, (seen.before or live).app}:
+            if monitor := self._monitors.of(name):
+                monitor.object_changed(name)
         concerned = [workers[name] for name in names if name in workers]
         if concerned and drift.matters(seen):
             for worker in concerned:
@@ -272,7 +287,8 @@ class Daemon:
         return is_read and (any(reached) or not reached) and not self._stopping.is_set()
 
     def _metrics_text(self) -> bytes:
-        return self._metrics.text({part: bool(error) for part, error in self._errors().items()})
+        healthy = {app.name: standing.is_well for app, standing, _ in self._monitors.known() if standing}
+        return self._metrics.text({part: bool(error) for part, error in self._errors().items()}, healthy)
 
 
 def _open(flags: Flags, clusters: Clusters) -> tuple[Project, "ForgeSet | None"]:

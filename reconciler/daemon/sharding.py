@@ -110,6 +110,13 @@ class Sharding:
     def present(self) -> bool:
         return self._presence is not None and self._presence.held
 
+    @property
+    def why_down(self) -> str | None:
+        """Why the cluster cannot be relied on now. Before the first try it is empty."""
+        if self.loop.error or self._presence is None or not self._was_present:
+            return self.loop.error
+        return None if self._presence.is_current else "The cluster does not answer."
+
     def add(self, assignment: Assignment) -> None:
         self._assignments.append(assignment)
         self.loop.wake()

@@ -18,7 +18,8 @@ from reconciler.kube.pods import is_ready
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.objects import Key, Resource
 from reconciler.model.outcome import Result
-from reconciler.report.record import Located, history_text
+from reconciler.model.standing import Standing
+from reconciler.report.record import history_text
 from reconciler.report.status import BRANCH
 from reconciler.report.text import to_text
 from reconciler.sandbox import Sandbox
@@ -93,7 +94,7 @@ def tour(write: Callable[[str], None], color: bool) -> None:
                 _play(chapter, work, origin, project, write, color)
             heading("reconciler history --app shop")
             connection = project.clusters.reader().client.connection
-            write(history_text(Located(status(project.clusters, "shop"), connection.name, connection.host)))
+            write(history_text(Standing(record=status(project.clusters, "shop"), cluster=connection.name)))
         heading(f"The status commits, on the branch {BRANCH}")
         write(_git(origin, "log", "--format=%h %s", BRANCH) + "\n" + _git(origin, "show", f"{BRANCH}:shop/status.md"))
 

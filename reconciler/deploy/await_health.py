@@ -58,7 +58,7 @@ class _Wait:
             self._follow()
         follow_pods_at: float | None = time.monotonic() + _BEFORE_PODS
         while self._pending:
-            self._progress.say(self._summary)
+            self._progress.say(self._summary, self._stuck_for)
             changes, touched = self._progress.changes(), set()
             if follow_pods_at and time.monotonic() > follow_pods_at:
                 self._pods.follow([one.subject for one in self._watched.values() if one.owns_pods])
@@ -158,6 +158,14 @@ class _Wait:
             cause = awaited.explain(with_output=False).cause
             self._cause = stalled[0], now + self._progress.stalled_for, cause
         return f"{self._total - len(stalled)}/{self._total} healthy; {awaited.key}: {cause}"
+
+    def _stuck_for(self) -> float | None:
+        """Return the seconds until the wait fails, if it is idle or has a new pod that reports why it is down."""
+        now = time.monotonic()
+        stalled = [one for one in self._pending.values() if one.soak_left(now) is None]
+        if not stalled or not (self._progress.is_idle or any(one.has_broken_pods for one in stalled)):
+            return None
+        return min(one.seconds_left(now) for one in stalled)
 
     def _failure(self, failed: list[Awaited], *, late: bool = False) -> Failed:
         self._pods.follow([one.subject for one in failed if one.owns_pods and one.pods is None])

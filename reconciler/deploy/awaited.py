@@ -8,11 +8,11 @@ from reconciler.deploy import diagnose
 from reconciler.deploy.baseline import Baseline
 from reconciler.deploy.examine import Examiner, Subject
 from reconciler.deploy.session import Session
-from reconciler.deploy.trial import Trial
+from reconciler.deploy.trial import HARM_SECONDS, Trial
 from reconciler.deploy.wait import Progress
 from reconciler.kube import refusals, workloads
 from reconciler.kube.health import patience, serving
-from reconciler.kube.health.trouble import container_statuses, pod_refusal, worst
+from reconciler.kube.health.trouble import container_statuses, is_broken, pod_refusal, worst
 from reconciler.kube.health.value import UNOBSERVED
 from reconciler.kube.pods import is_ready
 from reconciler.model.objects import Live
@@ -91,6 +91,17 @@ class Awaited:
         """Return whether to stop at once. Harm is a reason only if a revert can end it."""
         harmful = self._session.can_revert and self._trial is not None and self._trial.has_done_harm(now)
         return harmful or self.health.state == "failed"
+
+    @property
+    def has_broken_pods(self) -> bool:
+        return self.pods is not None and any(map(is_broken, self.pods.current))
+
+    def seconds_left(self, now: float) -> float:
+        """Return how long it has until it fails, if nothing moves."""
+        left = self._progress.seconds_left(self.key, self.deadline)
+        if self._session.can_revert and self._trial and self._trial.harmed and self._trial.harmed_since is not None:
+            return min(left, self._trial.harmed_since + HARM_SECONDS - now)
+        return left
 
     def is_late(self, now: float) -> bool:
         if self.soak_left(now) is not None:

@@ -12,7 +12,7 @@ from reconciler.model.approval import Trailer
 from reconciler.model.objects import Key
 from reconciler.model.outcome import Change
 from reconciler.model.plan import Plan
-from reconciler.model.record import Entry, HandOver, Record, State
+from reconciler.model.record import Entry, HandOver, Record, Stall, State
 from reconciler.planning.gate import approvals
 
 Transition = Callable[[Record], Record]
@@ -61,8 +61,8 @@ class Journal:
     def save_hand_over(self, key: Key, noted: HandOver | None) -> None:
         self.save(lambda record: transitions.hand_over(record, key, noted))
 
-    def save_progress(self, message: str) -> None:
-        self.save(lambda record: transitions.progress(record, message))
+    def save_progress(self, message: str, stall: Stall | None = None) -> None:
+        self.save(lambda record: transitions.progress(record, message, stall))
 
     def save(self, transition: Transition | None = None) -> None:
         """Write what was noted, and then the record, so that the record never claims more than the inventory holds."""

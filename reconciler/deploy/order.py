@@ -37,7 +37,7 @@ class Order:
     """Everything never seen healthy must be, touched or not, as when other apps depend on it."""
     timeout: float
     soak: float
-    shows_output: bool
-    """A failure may carry a pod's log, since it is for a terminal."""
+    attended: bool
+    """It is for a terminal, so a failure may carry a pod's log."""
     stop: Callable[[], None]
     """Called during every wait. It raises `Interrupted` to end the deploy there."""

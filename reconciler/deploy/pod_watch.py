@@ -23,6 +23,27 @@ def queries_for(owners: Iterable[tuple[KindRules, Live]]) -> dict[str, list[Quer
     return {namespace: _queries_in(namespace, group) for namespace, group in grouped.items()}
 
 
+def children_of(client: Client, owners: Iterable[tuple[KindRules, Live]]) -> dict[str, serving.Children]:
+    """Return what these workloads own, as it is now, for each namespace in which we may list that."""
+
+    def find(query: Query) -> list[Live] | None:
+        try:
+            return client.find(query)
+        except ApiError as error:
+            if error.code != 403:
+                raise
+            return None
+
+    wanted = queries_for(owners)
+    queries = [query for its in wanted.values() for query in its]
+    found = dict(zip(queries, concurrently(find, queries), strict=True))
+    return {
+        namespace: serving.by_controller(live for query in its for live in found[query] or ())
+        for namespace, its in wanted.items()
+        if all(found[query] is not None for query in its)
+    }
+
+
 def _queries_in(namespace: str, owners: Sequence[tuple[KindRules, Live]]) -> list[Query]:
     rules, live = owners[0]
     alone = len(owners) == 1 and not is_custom(rules.group)

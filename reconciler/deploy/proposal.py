@@ -93,10 +93,13 @@ def _targets(plan: Plan) -> Iterator[str]:
         if step.change is None:
             continue
         counts = (step.intent.rules.replicas, *step.intent.rules.scale_fields)
+        named = []
         for found in step.change.diff:
             if found.path in counts or found.path.endswith("].image"):
-                yield f"{step.key} {found.path.rpartition('.')[2]}: {found.new}"
-        if not any(found.path.startswith("spec") for found in step.change.diff):
+                before = f"{found.old} → " if step.change.drift and found.old is not None else ""
+                named.append(f"{step.key} {found.path.rpartition('.')[2]}: {before}{found.new}")
+        yield from named
+        if not named:
             yield f"{step.key} {step.change.effect}"
 
 

@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from reconciler.cluster.client import Client, Query, concurrently
-from reconciler.cluster.transport import ApiError
-from reconciler.deploy.pod_watch import queries_for
+from reconciler.cluster.client import Client
+from reconciler.deploy.pod_watch import children_of
 from reconciler.deploy.trial import seconds_up
 from reconciler.kube import workloads
 from reconciler.kube.health import serving
@@ -19,19 +18,10 @@ def unsoaked(client: Client, healthy: Iterable[tuple[KindRules, Live]], soak: fl
     serves = ((rules, live) for rules, live in healthy if soak and workloads.behaviour(rules).serves)
     owners = [(rules, live) for rules, live in serves if serving.wanted(rules, live.body)]
 
-    def find(query: Query) -> list[Live]:
-        try:
-            return client.find(query)
-        except ApiError as error:
-            if error.code != 403:
-                raise
-            return []
-
-    queries = [query for queries in queries_for(owners).values() for query in queries]
-    children = serving.by_controller(live for found in concurrently(find, queries) for live in found)
+    children = children_of(client, owners)
     young, now = set(), datetime.now(UTC)
     for rules, live in owners:
-        pods = running(serving.pods_of(rules, live, children).current)
+        pods = running(serving.pods_of(rules, live, children.get(live.key.namespace, {})).current)
         if pods and seconds_up(pods, now) < soak:
             young.add(live.key)
     return young

@@ -21,8 +21,9 @@ from reconciler.deploy.revert import after_failure
 from reconciler.deploy.session import Failed, Lingering, Session, Superseded
 from reconciler.deploy.turns import Patience
 from reconciler.model import transitions
+from reconciler.model.app_state import obstacle_of
 from reconciler.model.clock import timestamp
-from reconciler.model.errors import ReconcilerError
+from reconciler.model.errors import ClusterError, ReconcilerError
 from reconciler.model.objects import Key
 from reconciler.model.operation import Operation
 from reconciler.model.outcome import Outcome, Problem
@@ -47,12 +48,13 @@ class _Planned(NamedTuple):
     plan: Plan
     proposal: Proposal
 
-    def ending_in(self, outcome: Outcome) -> Deployed:
-        return Deployed(outcome, self.before, self.store.record)
+
+def deploy_lease_name(app: str) -> str:
+    return f"reconciler.{app}.deploy"
 
 
 def deploy_lease(reader: Reader, namespace: str, app: str) -> Lease:
-    return Lease(reader.client, namespace, f"reconciler.{app}.deploy", expiry=reader.lease_expiry)
+    return Lease(reader.client, namespace, deploy_lease_name(app), expiry=reader.lease_expiry)
 
 
 def deploy(operation: Operation, order: Order) -> Deployed:
@@ -63,20 +65,34 @@ def deploy(operation: Operation, order: Order) -> Deployed:
         planned = _plan(order, store, after_waiting=False)
         with suppress(StateChanged):
             if outcome := _without_writing(order, planned):
-                return planned.ending_in(outcome)
+                return _ended(order, planned, outcome)
     lease = deploy_lease(order.state_reader, order.state_namespace, order.app)
     interrupt = f"a {operation.name} from {identity()}" if operation.interrupts else ""
     waited = lease.acquire(interrupt=interrupt, check=order.stop)
     try:
         if planned and not waited:
             with suppress(StateChanged):
-                return planned.ending_in(_write(order, planned, lease))
+                return _ended(order, planned, _write(order, planned, lease))
         order.reader.refresh()
         store = Store(order.state_reader, order.state_namespace, order.app, fresh=True)
         planned = _plan(order, store, after_waiting=True)
-        return planned.ending_in(_without_writing(order, planned) or _write(order, planned, lease))
+        return _ended(order, planned, _without_writing(order, planned) or _write(order, planned, lease))
     finally:
         lease.release()
+
+
+def _ended(order: Order, planned: _Planned, outcome: Outcome) -> Deployed:
+    """Return the result, once the record says what stood in a sync's way, for `status` to show with no daemon."""
+    store, target = planned.store, planned.target
+    if target.operation.moves_source and store.record.binding and not store.record.pending:
+        is_hindered = order.attended and (outcome.result == "held" or bool(outcome.errors and not outcome.applied))
+        obstacle = obstacle_of(outcome, target.commit()) if is_hindered else None
+        if obstacle != store.record.obstacle:
+            with suppress(ClusterError):
+                store.save_record(order.state_reader.client, transitions.note_obstacle(store.record, obstacle))
+    newest = store.record.history[0].number if store.record.history else 0
+    is_listed = store.record.history[:1] != planned.before.history[:1]
+    return Deployed(replace(outcome, deploy=newest) if is_listed else outcome, planned.before, store.record)
 
 
 def _plan(order: Order, store: Store, *, after_waiting: bool) -> _Planned:
@@ -134,6 +150,7 @@ def _write(order: Order, planned: _Planned, lease: Lease) -> Outcome:
     journal = Journal(store, order.state_reader.client.guarded(lease.check), target.trailers)
     block = order.targets.block(before)
     baselines = baselines_of(plan, before)
+    proposal = proposal._replace(commit=target.commit())
 
     def begun(record: Record) -> Record:
         record = transitions.begin(record, operation, proposal, identity(), timestamp(), block)
@@ -182,7 +199,7 @@ def _session(order: Order, target: Target, baselines: dict[Key, Baseline], journ
         soak=order.soak,
         baselines=baselines,
         can_revert=reverts and transitions.revert_target(journal.record) is not None,
-        shows_output=order.shows_output,
+        shows_output=order.attended,
     )
 
 

@@ -16,15 +16,18 @@ from reconciler.deploy.session import Failed, Lingering, Session
 from reconciler.kube.health import patience
 from reconciler.kube.health.trouble import is_broken, pod_trouble
 from reconciler.kube.pods import is_ready
+from reconciler.model.clock import from_now, seconds_since, timestamp
 from reconciler.model.errors import ClusterError
 from reconciler.model.objects import Key, Live, Resource
 from reconciler.model.outcome import Problem
+from reconciler.model.record import Stall
 from reconciler.model.text import plural
 
 log = logging.getLogger(__name__)
 
 _TICK = 0.2
 _SAY_EVERY = 1.0
+_IDLE = 60
 
 
 class Progress:
@@ -40,7 +43,8 @@ class Progress:
         self._began = self._progressed = self._allowed = self._said_at = time.monotonic()
         self._progressed_at: dict[Key, float] = {}
         self._allowed_at: dict[Key, float] = {}
-        self._said = ""
+        self._allowed_until: dict[Key, float] = {}
+        self._said: tuple[str, Stall | None] = "", None
 
     def follow(self, query: Query, seed: Iterable[Live] = (), *, optional: bool = False) -> WatchCache:
         cache = WatchCache(
@@ -94,7 +98,8 @@ class Progress:
     def allow(self, key: Key, seconds: float) -> None:
         """Keep the timeout from starting until this long after an object's last progress."""
         now = time.monotonic()
-        if now < self._progressed_at.get(key, self._began) + seconds:
+        self._allowed_until[key] = self._progressed_at.get(key, self._began) + seconds
+        if now < self._allowed_until[key]:
             self._allowed = self._allowed_at[key] = now
 
     def idle_for(self, key: Key) -> float:
@@ -111,14 +116,40 @@ class Progress:
     def exhausted(self) -> bool:
         return time.monotonic() - max(self._progressed, self._allowed) > self._session.timeout
 
-    def say(self, message: Callable[[], str]) -> None:
-        """Log and record what is awaited, when that has changed, and not too often."""
-        if time.monotonic() - self._said_at > _SAY_EVERY:
-            self._said_at = time.monotonic()
-            if (text := message()) != self._said:
-                log.info("%s: %s", self._session.record.app, text)
-                self._session.journal.save_progress(text)
-                self._said = text
+    def seconds_left(self, key: Key | None = None, deadline: float | None = None) -> float:
+        """Return how long the wait goes on if nothing moves: by an object's own deadline, or else by the timeout."""
+        if key and deadline:
+            return deadline - self.idle_for(key) + max(self._allowed_until.get(key, 0) - time.monotonic(), 0)
+        start = max(self._progressed, self._allowed, *self._allowed_until.values())
+        return start + self._session.timeout - time.monotonic()
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether nothing has moved for a while, and no object's own settings account for that."""
+        return time.monotonic() - max(self._progressed, self._allowed) > min(_IDLE, self._session.timeout / 2)
+
+    def say(self, message: Callable[[], str], stuck_for: Callable[[], float | None] | None = None) -> None:
+        """Log and record what is awaited, when that has changed, and not too often.
+
+        `stuck_for` gives the seconds until the wait fails, if it is stuck. By default it is once it is idle.
+        """
+        if time.monotonic() - self._said_at <= _SAY_EVERY:
+            return
+        self._said_at = time.monotonic()
+        left = stuck_for() if stuck_for else self.seconds_left() if self.is_idle else None
+        text, stall = message(), None if left is None else self._stall(left)
+        if text != self._said[0]:
+            log.info("%s: %s", self._session.record.app, text)
+        if (text, stall) != self._said:
+            self._session.journal.save_progress(text, stall)
+            self._said = text, stall
+
+    def _stall(self, left: float) -> Stall:
+        """Return the stall to record. The one on record stands unless its end has moved by more than a moment."""
+        known, until = self._said[1], from_now(left)
+        if known and abs(seconds_since(known.until, until)) < _SAY_EVERY * 3:
+            return known
+        return Stall(timestamp(from_now(-self.stalled_for)), timestamp(until), self._session.can_revert)
 
     def give_up(self, key: Key, cause: str, deadline: float | None = None) -> Problem:
         return Problem(f"no progress for {deadline or self._session.timeout:g} s: {cause}", key)

@@ -116,6 +116,8 @@ class App(Settings, frozen=True):
     """The names of the keys that it is given. None means ours, unless it has a `repository`."""
     bases: tuple[str, ...] = ()
     """Patterns for the other repositories that an app with a `repository` may take Kustomize bases from."""
+    notify: tuple[str, ...] = ()
+    """The names of the channels that hear of it, beside those that hear of every app."""
     included: Included | None = None
     """Set for an app that `include` brings in. It is no key of `reconciler.yaml`."""
 

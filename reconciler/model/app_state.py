@@ -5,8 +5,15 @@ from enum import StrEnum
 import msgspec
 from msgspec.structs import replace
 
-from reconciler.model.outcome import Outcome
-from reconciler.model.record import Record
+from reconciler.model.outcome import Change, Outcome, Problem
+from reconciler.model.publishing import published_text
+from reconciler.model.record import Authored, Obstacle, Record
+from reconciler.model.text import shorten
+
+QUIET_SECONDS = 600
+"""Seconds without a repair after which drift no longer counts as returning."""
+_KEPT = 50
+_ERROR = 1000
 
 
 class AppStatus(msgspec.Struct, frozen=True):
@@ -23,12 +30,20 @@ class AppStatus(msgspec.Struct, frozen=True):
     """A digest of the platform's entry and policies at that time, for an app with a source of its own."""
     fingerprint: str = ""
     """Set if the outcome also holds for any other commit that has this fingerprint."""
+    commit: Authored | None = None
+    """The last commit that changed the app, if the outcome is held, failed or waiting."""
+    blocked: bool = False
+    """The commit holds the very objects that failed, or were rolled back from."""
+    contested: tuple[str, ...] = ()
+    """The notes in `drift` about what keeps coming back."""
 
 
 class AppState(StrEnum):
+    UNKNOWN = "unknown"
     SUSPENDED = "suspended"
     REPAIRING = "repairing"
     DEPLOYING = "deploying"
+    STUCK = "stuck"
     REVERTED = "reverted"
     ROLLED_BACK = "rolled back"
     FAILED = "failed"
@@ -42,13 +57,17 @@ class AppState(StrEnum):
     DEPLOYED = "deployed"
 
 
-def state_of(record: Record, status: AppStatus | None = None) -> AppState:
-    """Return the app's state. Without the daemon's status, it is that of the applied revision alone."""
+def state_of(record: Record, status: AppStatus | None = None, *, is_behind: bool = False) -> AppState:
+    """Return the app's state. Without a status, it is that of the applied revision alone.
+
+    `is_behind` says that a commit which is newer than both changes the app.
+    """
     if record.suspended:
         return AppState.SUSPENDED
     if record.pending and record.pending.trigger == "repair":
         return AppState.REPAIRING
-    return _of_revision(record, status)
+    state = _of_revision(record, status)
+    return AppState.BEHIND if is_behind and state is AppState.DEPLOYED else state
 
 
 def is_deployed(record: Record, status: AppStatus | None, commit: str) -> bool:
@@ -57,6 +76,27 @@ def is_deployed(record: Record, status: AppStatus | None, commit: str) -> bool:
         return False
     live = _of_revision(record, status) in (AppState.DEPLOYED, AppState.DRIFTED, AppState.HELD)
     return live and record.verified
+
+
+def obstacle_of(outcome: Outcome, commit: Authored | None) -> Obstacle:
+    """Return what a record keeps of a sync that was held or invalid."""
+    errors = tuple(shorten(published_text(str(error)), _ERROR) for error in outcome.errors[:_KEPT])
+    held = [(change.key, change.action, change.effect, change.data_loss) for change in outcome.changes if change.held]
+    held.sort(key=lambda change: change[1] == "delete")
+    return Obstacle(outcome.revision, commit, errors, tuple(held[:_KEPT]))
+
+
+def status_by_hand(record: Record) -> AppStatus | None:
+    """Return the status that the last sync by hand left, if something stood in its way."""
+    if (obstacle := record.obstacle) is None:
+        return None
+    held = tuple(
+        Change(key, action, "destructive", effect, data_loss=loses, held=True)
+        for key, action, effect, loses in obstacle.held
+    )
+    errors = tuple(map(Problem, obstacle.errors))
+    outcome = Outcome(record.app, obstacle.revision, "failed" if errors else "held", held, errors=errors)
+    return AppStatus(outcome, record.applied, commit=obstacle.commit)
 
 
 def is_lasting(status: AppStatus) -> bool:
@@ -82,7 +122,7 @@ def carried_to(commit: str, status: AppStatus) -> AppStatus:
 def _of_revision(record: Record, status: AppStatus | None) -> AppState:
     last = record.last_deploy
     if last and last.result == "pending":
-        return AppState.DEPLOYING
+        return AppState.STUCK if last.stall else AppState.DEPLOYING
     if record.blocked and last and last.result == "rolled-back":
         return AppState.REVERTED
     if record.blocked and last and last.result == "failed":

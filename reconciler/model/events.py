@@ -7,6 +7,7 @@ from reconciler.model.app import App
 from reconciler.model.app_state import AppStatus
 from reconciler.model.outcome import Outcome
 from reconciler.model.record import Record
+from reconciler.model.standing import Standing
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,14 @@ class Looked:
 
 
 @dataclass(frozen=True)
+class Observed:
+    """An app's standing has changed: its health, its record, its status, or whether its cluster answers."""
+
+    app: App
+    standing: Standing
+
+
+@dataclass(frozen=True)
 class StateChanged:
     """An app's record or status has changed, here or in another process."""
 
@@ -73,7 +82,7 @@ class HandedOn:
     name: str
 
 
-Event = Applied | Concluded | Waiting | Repaired | DriftLeft | Looked | StateChanged | HandedOn
+Event = Applied | Concluded | Waiting | Repaired | DriftLeft | Looked | Observed | StateChanged | HandedOn
 Sink = Callable[[Event], None]
 
 

@@ -119,6 +119,8 @@ class Outcome(msgspec.Struct, frozen=True):
     """The cluster's address, which only a terminal shows."""
     fleet: str = ""
     """Names one folder of one fleet, and is shared by that folder's apps on every cluster. It is never stored."""
+    deploy: int = 0
+    """Its number in the app's history, if it is listed there."""
 
     @property
     def stopped(self) -> bool:

@@ -12,6 +12,7 @@ from reconciler.model.app import App, Binding, Track
 from reconciler.model.approval import Approval, Spent
 from reconciler.model.hook_progress import HookProgress
 from reconciler.model.objects import Key
+from reconciler.model.outcome import Action
 from reconciler.model.release import Release
 
 FORMAT = 1
@@ -46,6 +47,24 @@ class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
     marks: Marks | None = None
 
 
+class Authored(msgspec.Struct, frozen=True):
+    """A commit as people know it. Only `id` is set if git has not been asked."""
+
+    id: str
+    subject: str = ""
+    author: str = ""
+    time: str = ""
+
+
+class Stall(msgspec.Struct, frozen=True):
+    """A pending deploy that has stopped getting anywhere."""
+
+    since: str
+    until: str
+    """When it fails, unless it moves again."""
+    reverts: bool
+
+
 class Deploy(msgspec.Struct, frozen=True):
     number: int
     revision: str
@@ -57,11 +76,18 @@ class Deploy(msgspec.Struct, frozen=True):
     changes: Mapping[str, int] = {}
     """How many of each class."""
     targets: tuple[str, ...] = ()
-    """While pending: the images and counts that it is heading for."""
+    """The images and counts that it is heading for. Only a repair keeps them once it has ended."""
     message: str = ""
     """Its progress while pending, then why it failed."""
     unverified: bool = False
     """It finished, and its revision has not been seen healthy."""
+    commit: Authored | None = None
+    """The last commit up to `revision` that changed the app."""
+    stall: Stall | None = None
+
+    @property
+    def blamed(self) -> Authored:
+        return self.commit or Authored(self.revision)
 
     @property
     def good(self) -> bool:
@@ -126,6 +152,21 @@ class Listed(msgspec.Struct, frozen=True):
     track: Track | None = None
 
 
+class Suspension(msgspec.Struct, frozen=True):
+    by: str
+    since: str
+
+
+class Obstacle(msgspec.Struct, frozen=True):
+    """What kept a sync by hand from deploying all of its revision. A daemon keeps a status of its own."""
+
+    revision: str
+    commit: Authored | None
+    errors: tuple[str, ...]
+    held: tuple[tuple[Key, Action, str, bool], ...]
+    """Each held change's object, action and effect, and whether it loses data."""
+
+
 class Record(msgspec.Struct, frozen=True):
     """Only `model.transitions` and the gate's approvals change it. An absent revision is stored as ""."""
 
@@ -183,6 +224,8 @@ class Record(msgspec.Struct, frozen=True):
     pins: Mapping[str, str] = {}
     listing: str = ""
     """These two are as in `Place`."""
+    suspension: Suspension | None = None
+    obstacle: Obstacle | None = None
 
     @property
     def unverified(self) -> tuple[Key, ...]:
@@ -203,6 +246,19 @@ class Record(msgspec.Struct, frozen=True):
     @property
     def last_deploy(self) -> Deploy | None:
         return next(iter(self.deploys), None)
+
+    @property
+    def running(self) -> Deploy | None:
+        """The deploy that last changed what the app runs. One that is pending or was reverted does not count."""
+        ended = [deploy for deploy in self.history if deploy.trigger != "repair"]
+        revisions = [deploy.revision if deploy.result != "rolled-back" else None for deploy in ended]
+        standing, is_undone = [], False
+        for deploy in ended[revisions.index(self.applied) if self.applied in revisions else 0 :]:
+            is_undone = deploy.result == "rolled-back" or (is_undone and not deploy.good)
+            if not is_undone:
+                standing.append(deploy)
+        changing = (deploy for deploy in standing if deploy.changes or deploy.trigger == "rollback")
+        return next(changing, standing[-1] if standing else None)
 
     def place_of(self, revision: str, default_folder: str) -> Place:
         assert self.binding

@@ -10,13 +10,27 @@ from reconciler.model.app import Binding, Track
 from reconciler.model.hook_progress import Round, Run
 from reconciler.model.objects import Key
 from reconciler.model.operation import Operation
-from reconciler.model.record import Deploy, DeployResult, HandOver, Lack, Listed, Place, Record
+from reconciler.model.record import (
+    Authored,
+    Deploy,
+    DeployResult,
+    HandOver,
+    Lack,
+    Listed,
+    Obstacle,
+    Place,
+    Record,
+    Stall,
+    Suspension,
+)
 from reconciler.model.release import Release
 
 _T = TypeVar("_T")
 
+DIED = "its process stopped before it finished"
 _HISTORY = 30
 _RECENT_REPAIRS = 6
+_REPAIR_TARGETS = 5
 _MESSAGE = 1000
 _CREATED = 2000
 """How many created objects are remembered, so that the record always fits in one object."""
@@ -69,6 +83,7 @@ class Proposal(NamedTuple):
     """Of its manifests."""
     change_hooks: tuple[str, ...] = ()
     """The digests of the hooks that run in each deploy that changes the app."""
+    commit: Authored | None = None
 
 
 def to_verify(record: Record, operation: Operation, proposal: Proposal) -> set[Key]:
@@ -95,16 +110,15 @@ def begin(
 ) -> Record:
     """Open a deploy. One that is still pending has lost its process, since we hold the Lease."""
     assert operation.trigger
-    record = _close(record, "interrupted", "its process stopped before it finished", now)
+    record = _close(record, "interrupted", DIED, now)
     number = max((deploy.number for deploy in record.history), default=0) + 1
-    pending = Deploy(
-        number, proposal.revision, operation.trigger, holder, now, changes=proposal.classes, targets=proposal.targets
-    )
+    pending = Deploy(number, proposal.revision, operation.trigger, holder, now)
+    pending = replace(pending, changes=proposal.classes, targets=proposal.targets, commit=proposal.commit)
     if operation.moves_last_good:
         record = will_write(_verified_late(record, proposal), proposal.watched)
         left = _joined(record.left, block.revisions) if block else ()
         record = replace(record, blocked=block.digest if block else "", left=left, doubted=proposal.doubted)
-        record = replace(record, release=proposal.release)
+        record = replace(record, release=proposal.release, obstacle=None)
     record = _follow(record, proposal) if operation.moves_source else _read_from(record, proposal)
     return replace(record, pending=pending, applied=proposal.revision)
 
@@ -138,8 +152,12 @@ def note_lacks(record: Record, lacks: Iterable[Lack]) -> Record:
     return replace(record, lacks=tuple(lacks))
 
 
-def progress(record: Record, message: str) -> Record:
-    return replace(record, pending=replace(record.pending, message=message)) if record.pending else record
+def note_obstacle(record: Record, obstacle: Obstacle | None) -> Record:
+    return replace(record, obstacle=obstacle)
+
+
+def progress(record: Record, message: str, stall: Stall | None = None) -> Record:
+    return replace(record, pending=replace(record.pending, message=message, stall=stall)) if record.pending else record
 
 
 def hand_over(record: Record, key: Key, noted: HandOver | None) -> Record:
@@ -216,8 +234,12 @@ def fail(record: Record, cause: str, now: str) -> Record:
     return _close(record, "failed", cause, now)
 
 
-def set_suspended(record: Record, suspended: bool) -> Record:
-    return replace(record, suspended=suspended)
+def suspend(record: Record, by: str, now: str) -> Record:
+    return record if record.suspended else replace(record, suspended=True, suspension=Suspension(by, now))
+
+
+def resume(record: Record) -> Record:
+    return replace(record, suspended=False, suspension=None)
 
 
 def _released(record: Record, proposal: Proposal) -> Record:
@@ -305,7 +327,10 @@ def _forget_others(record: Record, desired: Collection[Key]) -> Record:
 def _close(record: Record, result: DeployResult, message: str, now: str) -> Record:
     if record.pending is None:
         return record
-    ended = replace(record.pending, result=result, finished=now, targets=(), message=message[:_MESSAGE])
+    targets = record.pending.targets[:_REPAIR_TARGETS] if record.pending.trigger == "repair" else ()
+    ended = replace(
+        record.pending, result=result, finished=now, targets=targets, message=message[:_MESSAGE], stall=None
+    )
     history = [ended, *record.history]
     if record.history and _repeats(ended, record.history[0]):
         history = [replace(record.history[0], finished=now, message=ended.message), *record.history[1:]]

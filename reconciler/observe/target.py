@@ -10,6 +10,7 @@ from reconciler.model.objects import GroupKind, Json, Key, Live, Manifest
 from reconciler.model.operation import SYNC, Operation
 from reconciler.model.plan import Waiting
 from reconciler.model.policy import Policy
+from reconciler.model.record import Authored
 from reconciler.model.release import Occasion, Release
 from reconciler.model.transitions import Origin
 from reconciler.planning.desired.chart_objects import Terms
@@ -76,6 +77,8 @@ class Target:
     """What earlier plans of the same deploy left unverified."""
     redefined: frozenset[GroupKind] = frozenset()
     """The kinds whose CRDs the plan recreates, which leaves none of their objects."""
+    commit: Callable[[], Authored | None] = lambda: None
+    """Gives the last commit up to `revision` that changed the app."""
     makes_way: bool = False
     """Though its operation does not prune, it deletes what is in the way of a write."""
 

@@ -59,6 +59,7 @@ def _plan(outcome: Outcome) -> Outcome:
         outcome,
         name="",
         cluster="",
+        deploy=0,
         changes=tuple(map(_change, outcome.changes)),
         reverted=tuple(replace(_change(change), diff=()) for change in outcome.reverted),
         errors=tuple(map(_problem, outcome.errors)),

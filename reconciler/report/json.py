@@ -35,6 +35,7 @@ def app_json(outcome: Outcome, public: bool) -> Json:
         "unchanged": outcome.unchanged,
         "uncommitted": outcome.uncommitted,
         "applied": outcome.applied,
+        "deploy": outcome.deploy,
         "rollback": outcome.rollback,
         "unfinished": outcome.unfinished,
         "changes": [_change(change, outcome.name) for change in outcome.changes],

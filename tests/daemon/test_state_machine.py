@@ -117,7 +117,9 @@ class Daemon(RuleBasedStateMachine):
         if app.record.binding:
             self.broken_since.pop(name, None)
             app.interrupt("interrupted")
-            app.record = transitions.set_suspended(app.record, not app.record.suspended)
+            app.record = (
+                transitions.resume(app.record) if app.record.suspended else transitions.suspend(app.record, "test", "")
+            )
         self.run(ticks)
 
     @rule(name=APPS, ticks=TICKS)

@@ -146,7 +146,7 @@ def status_after(known: AppStatus | None, found: AppStatus, *, blocked: bool) ->
     """Return the status to post, and whether it is news. `blocked` says that the commit's objects are blocked."""
     if known is None:
         return found, True
-    found, before, outcome = replace(found, drift=known.drift), known.outcome, found.outcome
+    found, before, outcome = replace(found, drift=known.drift, contested=known.contested), known.outcome, found.outcome
     is_same = (before.revision, known.terms, known.waiting) == (outcome.revision, found.terms, found.waiting)
     if outcome.applied or not is_same:
         return found, True
@@ -154,7 +154,7 @@ def status_after(known: AppStatus | None, found: AppStatus, *, blocked: bool) ->
     already_failed = blocked and not before.deployed
     if found.waiting or already_failed or _gist(before) == _gist(outcome):
         fingerprint = found.fingerprint if is_lasting(known) else ""
-        return replace(known, applied=found.applied, fingerprint=fingerprint), False
+        return replace(known, applied=found.applied, fingerprint=fingerprint, blocked=found.blocked), False
     return found, True
 
 
@@ -187,8 +187,17 @@ def _stands(judged: Judged, record: Record, wait: Wait | None) -> bool:
 def _without_repairs(record: Record) -> Record:
     """Return what only a deploy changes: no repair, progress message or suspension."""
     last = record.last_deploy
-    history = (replace(last, message=""),) if last else ()
-    return replace(record, pending=None, history=history, suspended=False, hand_overs=(), instance="")
+    history = (replace(last, message="", stall=None),) if last else ()
+    return replace(
+        record,
+        pending=None,
+        history=history,
+        suspended=False,
+        suspension=None,
+        obstacle=None,
+        hand_overs=(),
+        instance="",
+    )
 
 
 def _gist(outcome: Outcome) -> object:

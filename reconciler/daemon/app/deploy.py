@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from reconciler.api import deployed, operations, records
+from reconciler.api import blame, deployed, operations, records
 from reconciler.api.options import Options
 from reconciler.api.revision import Revision
 from reconciler.api.targets import is_blocked
@@ -25,7 +25,7 @@ from reconciler.model.errors import SourceError
 from reconciler.model.events import Applied, Concluded, Waiting
 from reconciler.model.objects import Key
 from reconciler.model.outcome import Change, Outcome
-from reconciler.model.record import Record
+from reconciler.model.record import Authored, Record
 from reconciler.report.record import why_blocked
 
 UNREAD_CHECK = 2
@@ -39,6 +39,19 @@ def _is_rollback(record: Record) -> bool:
 def _is_as_recorded(head: Head, app: App, record: Record) -> bool:
     """Return whether the head's commit means to the app what it does in the record."""
     return revisions.under(record, head.commit, head.revision.origin(app).place) == record
+
+
+def _to_blame(head: Head, app: App, record: Record, found: AppStatus, known: AppStatus | None) -> Authored | None:
+    """Return the commit to name for a status that is held, failed or waiting."""
+    if found.outcome.result == "synced" and not found.waiting:
+        return None
+    earlier = (known.outcome.revision, known.commit) if known and known.commit else None
+    if head.errors:
+        is_the_same = known is not None and known.outcome.errors == head.errors
+        return earlier[1] if earlier and is_the_same else blame.authored(head.revision, head.commit)
+    if record.applied == head.commit and record.running:
+        return record.running.blamed
+    return blame.last_change(head.revision, app, record, earlier)
 
 
 class Deployer:
@@ -239,6 +252,7 @@ class Deployer:
         now, known = time.monotonic(), self._parts.latest.get(app)
         lasts = is_lasting(found) and found.outcome.revision == head.commit
         found = replace(found, terms=head.terms(app), fingerprint=head.fingerprint(app) if lasts else "")
+        found = replace(found, blocked=blocked, commit=None if blocked else _to_blame(head, app, record, found, known))
         self._memory = decide.remember(self._memory, found, record, final=final or blocked, now=now, pause=back_off)
         status, news = decide.status_after(known, found, blocked=blocked)
         if news or status != known:

@@ -9,12 +9,11 @@ from typing import NamedTuple
 from reconciler.cluster.watch import Seen
 from reconciler.daemon.loop import back_off
 from reconciler.kube.ownership import fingerprint
+from reconciler.model.app_state import QUIET_SECONDS
 from reconciler.model.objects import Key
 
 CONTESTED = 3
 """An object that is repaired this many times in a row is being changed back by something."""
-QUIET_SECONDS = 600
-"""Seconds without a repair that end the row."""
 
 
 def matters(seen: Seen) -> bool:

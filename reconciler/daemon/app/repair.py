@@ -6,15 +6,17 @@ from msgspec.structs import replace
 
 from reconciler.api import deployed, health, operations, records
 from reconciler.api.options import Options
-from reconciler.daemon.app.drift import CONTESTED, QUIET_SECONDS, Drift
+from reconciler.daemon.app.drift import CONTESTED, Drift
 from reconciler.daemon.head import Head
 from reconciler.daemon.loop import back_off
 from reconciler.daemon.parts import Parts
 from reconciler.model.app import App
+from reconciler.model.app_state import QUIET_SECONDS
 from reconciler.model.events import DriftLeft, Repaired
 from reconciler.model.outcome import Change, Outcome, Problem
 from reconciler.model.publishing import is_words
 from reconciler.model.record import Record
+from reconciler.model.text import some
 
 _WITHOUT_WATCH = 120
 
@@ -48,13 +50,13 @@ class Repairer:
         self._check()
         record = records.watched(self._parts.clusters, app)
         self.drift.begin()
-        if record.suspended or not record.applied:
+        if not record.applied:
             return
         if head.revision.unsigned:
             # A commit that may not be deployed may not widen a repair's rights either.
             app = deployed.as_recorded(app, record)
-        if app.included and (app.included.deploys == "never" or not app.included.repairs):
-            self._report(app, _unrepaired(operations.drift(head.revision, app, Options()), app.included.origin))
+        if why := _why_not_repaired(app, record):
+            self._report(app, _unrepaired(operations.drift(head.revision, app, Options()), why))
             return
         options = Options(timeout=self._parts.timeout, full=self._full, unattended=True, stop=self._check)
         outcome, self._full = operations.repair(head.revision, app, options), False
@@ -70,7 +72,8 @@ class Repairer:
         parts, known = self._parts, self._parts.latest.get(app)
         in_a_row = self.drift.repaired(change.key for change in outcome.changes if outcome.applied)
         remarks = [_contested(change) for change in outcome.changes if in_a_row.get(change.key, 0) >= CONTESTED]
-        notes = tuple(map(str, (*outcome.errors, *outcome.warnings, *remarks)))
+        contested = tuple(map(str, remarks))
+        notes = (*map(str, (*outcome.errors, *outcome.warnings)), *contested)
         routine = all(count > CONTESTED for count in in_a_row.values())
         if in_a_row:
             if known and not known.outcome.deployed and known.outcome.revision != outcome.revision:
@@ -81,14 +84,29 @@ class Repairer:
             parts.emit(DriftLeft(app, new))
         # Between two repairs of a contested object there is nothing to repair, and yet it is not over.
         if known and known.drift != notes and (notes or not self.drift.contested):
-            parts.latest.post(app, replace(known, drift=notes))
+            parts.latest.post(app, replace(known, drift=notes, contested=contested))
         if self.drift.contested:
             self.drift.suspect(delay=QUIET_SECONDS)
 
 
-def _unrepaired(drift: Outcome, origin: str) -> Outcome:
-    notes = (Problem(f"it has drifted, and {origin} turns repairs off", change.key) for change in drift.changes)
+def _why_not_repaired(app: App, record: Record) -> str | None:
+    if record.suspended:
+        return "the app is suspended"
+    if app.included and (app.included.deploys == "never" or not app.included.repairs):
+        return f"{app.included.origin} turns repairs off"
+    return None
+
+
+def _unrepaired(drift: Outcome, why: str) -> Outcome:
+    notes = (Problem(f"it has drifted{_how(change)}, and {why}", change.key) for change in drift.changes)
     return replace(drift, changes=(), warnings=tuple(notes))
+
+
+def _how(change: Change) -> str:
+    if change.action == "create":
+        return " (it was deleted)"
+    fields = [found.path for found in change.diff if is_words(found.path)]
+    return f" ({some(fields, 3)})" if fields else ""
 
 
 def _contested(change: Change) -> Problem:

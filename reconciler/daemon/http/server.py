@@ -22,7 +22,7 @@ _HEADERS = (
     (
         "Content-Security-Policy",
         "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src data:; "
-        "frame-ancestors 'none'",
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     ),
 )
 
@@ -31,15 +31,16 @@ class Reply(NamedTuple):
     status: int
     body: bytes
     content_type: str = "text/plain"
+    headers: tuple[tuple[str, str], ...] = ()
 
 
 def listen(what: str, address: Address, answer: Callable[[WSGIEnvironment], Reply]) -> None:
     """Serve on another thread, for as long as the process lives."""
 
     def application(request: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
-        status, body, content_type = answer(request)
+        status, body, content_type, headers = answer(request)
         own = [("Content-Type", f"{content_type}; charset=utf-8"), ("Content-Length", str(len(body)))]
-        start(f"{status} {HTTPStatus(status).phrase}", [*own, *_HEADERS])
+        start(f"{status} {HTTPStatus(status).phrase}", [*own, *headers, *_HEADERS])
         return [] if request["REQUEST_METHOD"] == "HEAD" else [body]
 
     host, port = address

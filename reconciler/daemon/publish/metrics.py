@@ -1,5 +1,6 @@
 """What `/metrics` shows."""
 
+import threading
 from collections.abc import Mapping
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
@@ -28,6 +29,13 @@ class Metrics:
         self._deployed = Gauge(
             "reconciler_app_deployed", "1 when the branch's newest commit is deployed.", ["app"], registry=registry
         )
+        self._healthy = Gauge(
+            "reconciler_app_healthy",
+            "1 while the app is known to be healthy, or to serve in a rollout.",
+            ["app"],
+            registry=registry,
+        )
+        self._scraping = threading.Lock()
         self._failing = Gauge("reconciler_failing", "1 while this part is backing off.", ["part"], registry=registry)
 
     def __call__(self, event: Event) -> None:
@@ -51,9 +59,11 @@ class Metrics:
                     gauge.labels(name)
                     gauge.remove(name)
 
-    def text(self, failing: Mapping[str, bool]) -> bytes:
-        """Return the metrics. `failing` says of each of the daemon's parts whether it is."""
-        self._failing.clear()
-        for part, fails in failing.items():
-            self._failing.labels(part).set(fails)
-        return generate_latest(self._registry)
+    def text(self, failing: Mapping[str, bool], healthy: Mapping[str, bool]) -> bytes:
+        """Return the metrics. `failing` says of each of the daemon's parts whether it is, and `healthy` of each app."""
+        with self._scraping:
+            for gauge, values in ((self._failing, failing), (self._healthy, healthy)):
+                gauge.clear()
+                for label, value in values.items():
+                    gauge.labels(label).set(value)
+            return generate_latest(self._registry)

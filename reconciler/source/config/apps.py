@@ -291,6 +291,12 @@ def _app_faults(app: App, place: Place) -> Iterator[Fault]:
     for name in app.variables or ():
         if not re.fullmatch(VARIABLE, name):
             yield (*place, "variables", name), "a name must be letters, digits and _, and not begin with a digit."
+    for at, name in enumerate(app.notify):
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", name):
+            yield (
+                (*place, "notify", at),
+                "must be a name, such as shop-team. Put its URL in RECONCILER_NOTIFY_SHOP_TEAM.",
+            )
     yield from teams.faults(app, place)
     if app.helm:
         yield from (((*place, "helm", key), cause) for key, cause in chart_faults(app.helm))

@@ -34,6 +34,10 @@ def read_policy(snapshot: Snapshot) -> Policy:
     return Policy(built_in=built_in(), user=_read(snapshot, _faults))
 
 
+def built_in_policy() -> Policy:
+    return Policy(built_in=built_in(), user=PolicyFile())
+
+
 def tightened(platform: Policy, snapshot: Snapshot) -> Policy:
     """Return the platform's policy with that of a team's repository, in which nothing may loosen it."""
     return replace(platform, user=_joined([platform.user, _read(snapshot, _faults_of_team)]))

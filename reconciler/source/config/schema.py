@@ -45,6 +45,7 @@ _FIELDS = {
         "confined": ("Whether its objects must be in its namespace. It is the default with a repository.", ""),
         "sops_keys": ("The names of the SOPS keys that it may use, or * for the process's own.", ""),
         "bases": ("Patterns for the other repositories that it may take Kustomize bases from.", ""),
+        "notify": ("Who hears of its troubles. shop-team stands for the URLs in RECONCILER_NOTIFY_SHOP_TEAM.", ""),
     },
     "Each": {
         "folders": ("A pattern for folders, from this file, such as apps/*.", "^[^/]"),

@@ -4,11 +4,13 @@ from datetime import UTC, datetime
 
 from reconciler.model.approval import Commit
 from reconciler.model.clock import timestamp
+from reconciler.model.record import Authored
 from reconciler.model.revisions import commit_of
 from reconciler.source import cache
 from reconciler.source.git.command import Git, checked, decode
 
 _FORMAT = "--format=%H%n%P%n%ae%n%at%n%B"
+_SUBJECT = 200
 _LAST_MOMENT = 253402300799
 """The end of the year 9999. Git accepts later dates, and Python does not."""
 
@@ -18,6 +20,7 @@ class History:
         self.git = git
         self._ancestry = cache.Recent[bool | None](256)
         self._logs = cache.Recent[list[Commit]](8)
+        self._authored = cache.Recent[tuple[Authored, str | None] | None](256)
 
     def has(self, commit: str) -> bool:
         return self.git.commit(checked(commit_of(commit))) is not None
@@ -58,6 +61,19 @@ class History:
             return []
         return self._log("--ancestry-path", f"^{commit_of(commit)}", checked(commit_of(until)))
 
+    def authored(self, commit: str) -> tuple[Authored, str | None] | None:
+        """Return a commit's subject, author and time, with its first parent. None means that it is not here."""
+        return self._authored.once(commit_of(commit), lambda: self._read_authored(commit_of(commit)))
+
+    def _read_authored(self, commit: str) -> tuple[Authored, str | None] | None:
+        options = ("--no-walk", "--no-show-signature", "--format=%P%n%an%n%ct%n%s", "--encoding=UTF-8")
+        found = self.git.call("log", *options, checked(commit), "--", accept=(0, 128))
+        if found.returncode:
+            return None
+        parents, author, seconds, subject = found.stdout.decode(errors="replace").split("\n")[:4]
+        authored = Authored(commit, subject[:_SUBJECT], author[:_SUBJECT], _time(seconds))
+        return authored, parents.partition(" ")[0] or None
+
     def versions(self, path: str, until: str, limit: int) -> list[bytes]:
         """Return what this file held in the latest commits up to `until` that wrote it, newest first."""
         listed = self.git.call("rev-list", f"--max-count={limit}", checked(until), "--", path, accept=(0, 128)).stdout
@@ -78,5 +94,8 @@ class History:
 
 def _commit(record: str) -> Commit:
     name, parents, author, seconds, message = record.split("\n", 4)
-    written = datetime.fromtimestamp(min(int(seconds or 0), _LAST_MOMENT), UTC)
-    return Commit(name, tuple(parents.split()), author, timestamp(written), message)
+    return Commit(name, tuple(parents.split()), author, _time(seconds), message)
+
+
+def _time(seconds: str) -> str:
+    return timestamp(datetime.fromtimestamp(min(int(seconds or 0), _LAST_MOMENT), UTC))

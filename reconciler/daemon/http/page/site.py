@@ -1,41 +1,37 @@
-"""The page's routes, and the gathering of what they show."""
+"""The page's routes."""
 
-import threading
-import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
 from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
+from urllib.parse import parse_qs
 from wsgiref.types import WSGIEnvironment
 
 import jinja2
-from msgspec.structs import replace
 
-from reconciler.api import health, records, status_branch
 from reconciler.daemon.feeds import Feeds
-from reconciler.daemon.http.page.view import View
+from reconciler.daemon.http.page import rows
+from reconciler.daemon.http.page.details import Details
+from reconciler.daemon.http.page.rows import Row
 from reconciler.daemon.http.server import Reply
-from reconciler.daemon.publish.latest import Latest
-from reconciler.model.app import App
-from reconciler.model.errors import ReconcilerError
-from reconciler.model.outcome import Outcome
-from reconciler.model.publishing import published, published_text
-from reconciler.model.record import Record
+from reconciler.daemon.monitor import Known
+from reconciler.daemon.monitors import Monitors
+from reconciler.model.app_health import WORST_FIRST
+from reconciler.model.publishing import published_text
 from reconciler.model.text import plural, shorten, visible
-from reconciler.report import wording
+from reconciler.report import moments, record, wording
 from reconciler.report.diff import diff_lines
-from reconciler.source.source import Writable
 
 _HERE = Path(__file__).parent
 _FILES = {"/page.css": "text/css", "/page.js": "text/javascript"}
-_REPORTS = 30
-_REPORTS_SECONDS = 60
+_ROWS = 200
+"""How many apps or objects a page lists. A search finds the others."""
 
 
 class Site:
-    def __init__(self, feeds: Feeds, latest: Latest, troubles: Callable[[], dict[str, str]]) -> None:
-        self._feeds, self._project, self._latest, self._troubles = feeds, feeds.platform.project, latest, troubles
-        self._reports: dict[str, tuple[object, Future[list[Outcome]], list[Outcome]]] = {}
+    def __init__(self, feeds: Feeds, monitors: Monitors, troubles: Callable[[], dict[str, str]]) -> None:
+        self._feeds, self._monitors, self._troubles = feeds, monitors, troubles
+        self.details = Details(feeds, monitors)
         self._templates = jinja2.Environment(
             loader=jinja2.FileSystemLoader(_HERE),
             autoescape=True,
@@ -44,75 +40,73 @@ class Site:
             lstrip_blocks=True,
             finalize=lambda value: visible(shorten(published_text(value), 1000)) if type(value) is str else value,
         )
-        self._templates.globals |= {"wording": wording, "plural": plural, "diff_lines": diff_lines, "ago": _ago}
+        self._templates.globals |= {
+            "wording": wording,
+            "moments": moments,
+            "classes": record.classes,
+            "plural": plural,
+            "diff_lines": diff_lines,
+            "relative": lambda moment: moments.relative(moment, datetime.now(UTC)),
+            "health_tones": rows.HEALTH_TONES,
+            "most": _ROWS,
+        }
 
     def answer(self, request: WSGIEnvironment) -> Reply:
-        path, apps = request["PATH_INFO"], self._feeds.apps
+        path = request["PATH_INFO"]
         if request["REQUEST_METHOD"] not in ("GET", "HEAD"):
             return Reply(405, b"The status page is read-only.\n")
         if path in _FILES:
             return Reply(200, (_HERE / path[1:]).read_bytes(), _FILES[path])
-        troubles = self._troubles()
+        query = parse_qs(request.get("QUERY_STRING", "")).get("q", [""])[0].strip()[:200]
         if path == "/":
-            views = [self._view(app, troubles) for app in apps.values()]
-            return self._page("overview.html", troubles, views=sorted(views, key=lambda view: view.urgency))
-        if path.startswith("/app-") and (app := apps.get(path.removeprefix("/app-"))):
-            view = self._view(app, troubles)
-            return self._page("app.html", troubles, view=view, history=view.history(self._past(view)))
+            return self._overview(query)
+        if path.startswith("/app-") and "/" not in path[1:]:
+            return self._app(path.removeprefix("/app-"), query)
         return Reply(404, b"Not found.\n")
 
-    def _page(self, template: str, troubles: dict[str, str], **values: object) -> Reply:
-        source, head = self._project.repository.display, self._feeds.platform.poller.head
-        text = self._templates.get_template(template).render(source=source, head=head, troubles=troubles, **values)
-        return Reply(200, text.encode(errors="replace"), "text/html")
+    def _row(self, known: Known) -> Row:
+        head = self._feeds.head_of(known.app)
+        return rows.row_of(known, head.commit if head else None)
 
-    def _view(self, app: App, troubles: dict[str, str]) -> View:
-        view = View(
-            app, Record(app.name), error=troubles.get(f"cluster {app.context}".strip(), ""), cluster=app.context
+    def _overview(self, query: str) -> Reply:
+        every, head = rows.in_order(map(self._row, self._monitors.known())), self._feeds.platform.poller.head
+        shown = [row for row in every if row.matches(query)]
+        objects = ((key, row) for row in every for key in row.keys if rows.is_named(key, query)) if query else iter(())
+        names = {row.app.name for row in shown}
+        fleets = rows.fleets(every, head.revision.apps.members if head else {})
+        return self._page(
+            "overview.html",
+            title=rows.title(every, len(self._troubles())) if head else "Starting",
+            total=len(every),
+            counts=rows.counts(every),
+            rows=shown,
+            objects=list(islice(objects, _ROWS + 1)),
+            fleets=[fleet for fleet in fleets if any(row.app.name in names for row in fleet.rows)],
+            query=query,
         )
-        feed, head = self._feeds.of(app), self._feeds.head_of(app)
-        if head is None:
-            return view._replace(
-                error=view.error or (feed.poller.loop.error if feed else "") or "its source is being read"
-            )
-        try:
-            if not view.error:
-                clusters = self._project.clusters
-                view = view._replace(cluster=clusters.reader(app.context).client.connection.name)
-                status = self._latest.at(head, app)
-                status = replace(status, outcome=published(status.outcome)) if status else None
-                view = view._replace(record=records.watched(clusters, app), status=status)
-                view = view._replace(unhealthy=tuple(health.unhealthy(head.revision, app)))
-        except ReconcilerError as error:
-            return view._replace(error=str(error))
-        return view
 
-    def _past(self, view: View) -> list[Outcome]:
-        """Return the app's reports from the status branch, read on the side so that a slow remote stalls no page."""
-        name, feed = view.app.name, self._feeds.of(view.app)
-        if feed is None or feed.status_branch is None:
-            return []
-        count = feed.status_commits.count if feed.status_commits else 0
-        stamp = view.record.history[:1], count, time.monotonic() // _REPORTS_SECONDS
-        known, reading, outcomes = self._reports.get(name, (None, None, list[Outcome]()))
-        if not reading or (known != stamp and reading.done()):
-            known, reading = stamp, Future[list[Outcome]]()
-            threading.Thread(target=self._read, args=[feed.status_branch, name, reading], daemon=True).start()
-        if wait([reading], 1).done and not reading.exception():
-            outcomes = reading.result()
-        self._reports[name] = known, reading, outcomes
-        return outcomes
+    def _app(self, name: str, query: str) -> Reply:
+        every = {known.app.name: known for known in self._monitors.known()}
+        if name not in every:
+            return self._page("gone.html", 404, name=name)
+        row, details = self._row(every[name]), self.details
+        objects = [one for one in details.objects(row) or () if rows.is_named(one.key, query)]
+        dependents = (self._row(every[other]) for other in self._feeds.dependents.get(name, ()) if other in every)
+        return self._page(
+            "app.html",
+            row=row,
+            objects=sorted(
+                objects, key=lambda one: (WORST_FIRST.index(one.state if one.tells else "healthy"), not one.pods)
+            ),
+            files=details.files(row),
+            undeployed=details.undeployed(row),
+            waiting=[other for other in dependents if other.standing.status and other.standing.status.waiting],
+            history=details.history(row),
+            query=query,
+        )
 
-    def _read(self, source: Writable, name: str, reading: Future[list[Outcome]]) -> None:
-        try:
-            reading.set_result(status_branch.history(source, name, _REPORTS))
-        except ReconcilerError as error:
-            reading.set_exception(error)
-
-
-def _ago(moment: str) -> str:
-    seconds = (datetime.now(UTC) - datetime.fromisoformat(moment)).total_seconds()
-    for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60)):
-        if seconds >= length:
-            return f"{plural(int(seconds // length), unit)} ago"
-    return "just now"
+    def _page(self, template: str, status: int = 200, **values: object) -> Reply:
+        platform = self._feeds.platform
+        common = {"source": platform.project.repository.display, "head": platform.poller.head}
+        text = self._templates.get_template(template).render(troubles=self._troubles(), **common, **values)
+        return Reply(status, text.encode(errors="replace"), "text/html")
