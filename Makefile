@@ -3,15 +3,15 @@ BIN := .venv/bin
 READY := .venv/.ready
 IMAGE := build/image.tar
 # These need more than Python and git, and have targets of their own.
-APART := --ignore tests/browser --ignore tests/containers
+APART := --ignore tests/alerts --ignore tests/browser --ignore tests/containers
 # The longest of the others, which would take `make test` to its limit of 10 minutes, and those that sign commits.
-LONG := tests/charts tests/faults tests/included tests/teams tests/deploy/test_hooks.py $(wildcard tests/api/test_pull_*.py) \
+LONG := tests/charts tests/faults tests/included tests/notify/test_delivery.py tests/teams tests/deploy/test_hooks.py $(wildcard tests/api/test_pull_*.py) \
 	tests/api/test_signers.py $(addprefix tests/daemon/,test_merge_results.py test_other_forges.py test_pull_requests.py)
 
 # Each worker would otherwise compile every test again, and each command that a test runs the whole package.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-long test-quick lint test-browser test-containers test-faults bench
+.PHONY: demo test test-long test-quick lint test-alerts test-browser test-containers test-faults bench
 
 demo: $(READY)
 	$(BIN)/reconciler demo
@@ -32,9 +32,13 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Needs promtool on PATH.
+test-alerts: $(READY)
+	$(BIN)/pytest -q tests/alerts
+
 # Needs chromium on PATH.
 test-browser: $(READY)
-	$(BIN)/pytest -q tests/browser
+	$(BIN)/pytest -q -n 3 tests/browser
 
 # Needs root and Debian: see CONTRIBUTING.md. TESTS and ARGS go to pytest.
 TESTS ?= tests/containers

@@ -35,7 +35,7 @@ spec:
       containers:
         - name: reconciler
           image: reconciler
-          # The status page has no login, so only `kubectl port-forward` reaches it.
+          # Only `kubectl port-forward` reaches the status page, so it needs no token.
           args: [run, $(REPOSITORY), --listen=0.0.0.0:8080, --ui=127.0.0.1:8081, --log-format=json]
           envFrom:
             - secretRef: {name: reconciler}

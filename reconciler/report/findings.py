@@ -62,8 +62,7 @@ def findings(standing: Standing) -> list[Finding]:
     """Return all that someone may need to know or do, the most urgent first."""
     if standing.unreachable:
         check = Step("To try the cluster", _command(standing, "status"))
-        known = "what follows is the last that was known" if standing.health.checked else "nothing is known"
-        title = f"The cluster cannot be read, and {known}"
+        title = "Its cluster cannot be read"
         return [Finding("unreachable", "bad", title, None, standing.health.checked, (standing.unreachable,), (check,))]
     found = [*_of_health(standing), *_of_deploy(standing), *_of_newer_commit(standing), *_of_upkeep(standing)]
     return sorted(found, key=lambda finding: TONES.index(finding.tone))
@@ -188,6 +187,8 @@ def _of_newer_commit(standing: Standing) -> Iterator[Finding]:
         yield Finding("waiting", "busy", "Waiting", commit, causes=(status.waiting,))
     elif status.waiting:
         yield Finding("waiting", "busy", "Waiting for the app to be resumed", commit)
+    elif outcome.unfinished and not outcome.errors:
+        yield Finding("waiting", "busy", "Part of it has to wait", causes=tuple(map(str, outcome.warnings)))
 
 
 def _held(standing: Standing, status: AppStatus, commit: Authored) -> Finding:

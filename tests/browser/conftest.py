@@ -28,3 +28,10 @@ def page(browser):
 def pictures():
     (folder := Path(__file__).parents[2] / "build" / "screenshots").mkdir(parents=True, exist_ok=True)
     return folder
+
+
+@pytest.fixture
+def namespace(kubectl, request):
+    """A name that reads well in a picture."""
+    kubectl("create", "namespace", name := request.param)
+    return name

@@ -113,7 +113,8 @@ def test_every_app_is_listed_also_when_it_is_new_or_its_cluster_is_down(site, cl
     settings["contexts"].append({"name": "down", "context": settings["contexts"][0]["context"] | {"cluster": "down"}})
     site.kubeconfig = tmp_path / "two"
     site.kubeconfig.write_text(json.dumps(settings))
-    apps = [{"name": "shop", "path": "shop"}, {"name": "new", "path": "shop"}, {"name": "far", "context": "down"}]
+    apps = [{"name": "shop", "path": "shop"}, {"name": "new", "path": "new"}, {"name": "far", "context": "down"}]
+    site.write({"new/a.yaml": [config("new")], "far.yaml": [config("far")]})
     site.commit(files={"reconciler.yaml": json.dumps({"apps": apps}), "shop/a.yaml": [config()]}, message="\x1b[2Jhi")
     site.name = "shop"
     site.sync()

@@ -93,7 +93,7 @@ def test_a_held_commit_waits_for_its_trailer_and_drift_is_repaired_meanwhile(sit
     site.kubectl("delete", "cm/settings")
     assert eventually(lambda: site.get("cm/settings"))["data"] == {"k": "1"}
     trailer = daemon.said("To approve: ")[0].partition("To approve: ")[2]
-    assert trailer in daemon.page()
+    eventually(lambda: trailer in daemon.page())
     remote.push(files={"README.md": ""}, message=f"Approve\n\n{trailer}")
     daemon.hook()
     eventually(lambda: daemon.metric("app_deployed") == 1)
@@ -218,7 +218,9 @@ def test_in_a_work_tree_it_stays_with_the_branch_that_it_started_on(site, start)
     site.git("switch", "-c", "experiment")
     site.commit(config(k="experiment"))
     site.git("branch", "--force", "main", newer := site.git("commit-tree", "-p", "main", "-m", "Empty", "main^{tree}"))
-    eventually(lambda: f"{newer[:8]}: " in daemon.page() and daemon.said("working tree differs"))
+    eventually(
+        lambda: newer[:8] in daemon.page() and "In sync" in daemon.page() and daemon.said("working tree differs")
+    )
     assert site.get("cm/settings")["data"] == {"k": "main"}
 
 

@@ -97,6 +97,7 @@ def test_the_last_good_commit_survives_a_force_push_and_an_empty_cache(site, rem
     daemon = start(remote.url, "--timeout", "3s", environment={"XDG_CACHE_HOME": str(tmp_path / "empty")})
     eventually(lambda: results(site) == ["synced", "rolled-back"])
     assert (site.image(), site.record().applied) == ("web:1", good)
+    eventually(lambda: remote.statuses()[-1].startswith("Reverted"))
     fixed = amend("web:2")
     daemon.hook()
     eventually(lambda: remote.git("for-each-ref", "--format=%(objectname)", "refs/reconciler") == fixed)

@@ -44,7 +44,7 @@ def test_a_channel_that_fails_delays_no_deploy_and_no_other_channel_and_gets_its
     site, remote, start, webhook
 ):
     listing = {"apps": [{"name": site.name, "path": "app", "notify": ["shop-team", "nobody"]}]}
-    first = remote.push(files={"reconciler.yaml": json.dumps(listing), "app/a.yaml": [config(n="1"), claim()]})
+    first = remote.push(files={"reconciler.yaml": json.dumps(listing), "app/a.yaml": [config(k="1"), claim()]})
     with Webhook() as broken, Webhook() as strangers:
         broken.status = 500
         broken.open.clear()
@@ -55,10 +55,10 @@ def test_a_channel_that_fails_delays_no_deploy_and_no_other_channel_and_gets_its
         }
         daemon = start(remote.url, app=False, environment=variables)
         eventually(lambda: site.record().last_good == first)
-        remote.push(files={"app/a.yaml": [config(n="1")]})
+        remote.push(files={"app/a.yaml": [config(k="1")]})
         daemon.hook()
         eventually(lambda: broken.tries and webhook.messages)
-        last = remote.push(files={"app/a.yaml": [config(n="2")]})
+        last = remote.push(files={"app/a.yaml": [config(k="2")]})
         daemon.hook()
         eventually(lambda: site.record().last_good == last)
         broken.open.set()
@@ -69,13 +69,13 @@ def test_a_channel_that_fails_delays_no_deploy_and_no_other_channel_and_gets_its
 
 
 def test_drift_that_keeps_returning_is_told_and_a_single_repair_is_not(site, remote, start, webhook):
-    first = remote.push(config(n="git"))
+    first = remote.push(config(k="git"))
     start(remote.url, environment={"RECONCILER_NOTIFY": webhook.url})
     eventually(lambda: site.record().last_good == first)
     for _ in range(3):
         assert not webhook.messages
-        site.kubectl("patch", "cm/settings", "-p", '{"data": {"n": "x7Kq9"}}')
-        eventually(lambda: site.get("cm/settings")["data"]["n"] == "git")
+        site.kubectl("patch", "cm/settings", "-p", '{"data": {"k": "x7Kq9"}}')
+        eventually(lambda: site.get("cm/settings")["data"]["k"] == "git")
     (message,) = eventually(lambda: webhook.messages)
     assert "kubectl-patch keeps changing it back" in message["message"] and "x7Kq9" not in str(message)
 
@@ -86,7 +86,7 @@ def test_a_sync_by_hand_mails_a_failure_once_and_then_its_end(site, monkeypatch)
         site.deploy(config())
         site.commit(files={"app.yaml": "kind: ["}, message="<b>Break</b> it")
         assert [site.sync().result for _ in range(2)] == ["failed", "failed"]
-        site.deploy(config(n="2"))
+        site.deploy(config(k="2"))
     assert [message["Subject"].split(": ")[1] for message in mailbox.messages] == ["Cannot deploy", "Recovered"]
     assert "invalid YAML" in mailbox.messages[0].get_body(["plain"]).get_content()
 

@@ -58,7 +58,9 @@ def test_a_push_to_one_app_writes_nothing_for_another_and_every_replica_knows_it
     eventually(lambda: team.record("b").last_good == commit)
     before, commit = stored(), push("3")
     one.hook()
-    eventually(lambda: all(daemon.page().count(f"{commit[:8]}: ") == 2 for daemon in (one, two)))
+    eventually(
+        lambda: all(daemon.said(f"is {commit[:8]}") and daemon.page().count("In sync") == 2 for daemon in (one, two))
+    )
     eventually(lambda: team.value() == "3" and one.metric("app_deployed") == two.metric("app_deployed") == 1)
     assert (stored(), team.record("a").last_good != commit) == (before, True)
 

@@ -97,12 +97,17 @@ class Worker:
         parts, drift = self._parts, self._repairer.drift
         due = self._deployer.step(head, app, self._fetch)
         record = records.watched(parts.clusters, app)
+        had_looked = self._repairs_under is not None
         # No watch tells of the drift that gathered during a suspension, or that half a revert left.
         if self._repairs_under != (record.suspended, record.blocked):
             self._repairs_under = (record.suspended, record.blocked)
             drift.suspect()
         if drift.due <= time.monotonic():
             self._repairer.repair(head, app)
+            if had_looked and (status := parts.latest.get(app)) and status.outcome.result == "held":
+                # What is held may have been done, or undone, by hand.
+                self._deployer.judge_again()
+                due = 0
         self._repairer.keep_watch(app, record)
         parts.latest.store(app)
         parts.emit(Looked(record, parts.latest.at(head, app), head.commit))

@@ -19,7 +19,7 @@ from reconciler.daemon.monitors import Monitors
 from reconciler.model.app_health import WORST_FIRST
 from reconciler.model.publishing import published_text
 from reconciler.model.text import plural, shorten, visible
-from reconciler.report import moments, record, wording
+from reconciler.report import moments, wording
 from reconciler.report.diff import diff_lines
 
 _HERE = Path(__file__).parent
@@ -43,7 +43,6 @@ class Site:
         self._templates.globals |= {
             "wording": wording,
             "moments": moments,
-            "classes": record.classes,
             "plural": plural,
             "diff_lines": diff_lines,
             "relative": lambda moment: moments.relative(moment, datetime.now(UTC)),
