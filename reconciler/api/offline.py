@@ -1,10 +1,12 @@
-"""Checking an app's files with no cluster."""
+"""Rendering and checking an app's files with no cluster."""
 
 from msgspec.structs import replace
 
 from reconciler.api.teams import Teams
+from reconciler.kube import hiding
 from reconciler.model.app import App, Rendered
 from reconciler.model.errors import SourceError
+from reconciler.model.objects import Manifest, canonical, group_of
 from reconciler.model.outcome import Outcome
 from reconciler.planning import validation
 from reconciler.planning.rulebook import Rulebook
@@ -20,6 +22,23 @@ def rendered(teams: Teams, app: App) -> Rendered:
     except SourceError as error:
         return failed(*problems_of(error))
     return render(revision.snapshot, app, revision.apps, lambda: None)
+
+
+def without_secrets(teams: Teams, app: App) -> Rendered:
+    """Return an app's manifests with secret values hidden. It fails if the policies that name them cannot be read."""
+    try:
+        rulebook = Rulebook(teams.revision_of(app).policy_for(app))
+    except SourceError as error:
+        return failed(*problems_of(error))
+
+    def hidden(manifest: Manifest) -> Manifest:
+        body, rules = manifest.body(), rulebook.rules_of((group_of(manifest.api_version), manifest.kind))
+        hiding.hide_blanks(body, manifest)
+        hiding.hide_secrets(body, manifest, rules, decrypted=manifest.decrypted)
+        return replace(manifest, raw=canonical(body))
+
+    found = rendered(teams, app)
+    return replace(found, manifests=tuple(map(hidden, found.manifests)))
 
 
 def validate(teams: Teams, app: App) -> Outcome:

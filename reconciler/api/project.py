@@ -145,12 +145,13 @@ class Project:
         """Return the repository's apps, with no cluster and no download."""
         return self.apps_in(self._as_it_stands())
 
-    def render(self) -> dict[str, Rendered]:
-        """Return each app's manifests, with no cluster."""
+    def render(self, *, hide_secrets: bool = False) -> dict[str, Rendered]:
+        """Return each app's manifests, with no cluster. With `hide_secrets` they may be shown, and not be applied."""
+        render = offline.without_secrets if hide_secrets else offline.rendered
         snapshot = self._as_it_stands()
         with self.revision(snapshot, apps=self.apps_in(snapshot)) as platform:
             teams = Teams(platform, self.sources)
-            return {app.name: offline.rendered(teams, app) for app in platform.apps.selected}
+            return {app.name: render(teams, app) for app in platform.apps.selected}
 
     def plan(
         self, *, full: bool = False, approve: Iterable[str] = (), confirm_move: bool = False, public: bool = False

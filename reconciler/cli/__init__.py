@@ -16,7 +16,7 @@ class _InOrder(click.Group):
 program = _InOrder(
     "reconciler",
     [
-        *(deploys.plan, deploys.sync, service.run, deploys.validate, deploys.apps),
+        *(deploys.plan, deploys.sync, service.run, deploys.validate, deploys.render, deploys.apps),
         *(records.status, records.history, records.rollback, records.suspend, records.resume, records.retire),
         *(local.demo, local.sandbox),
     ],

@@ -50,7 +50,12 @@ def write(text: str) -> None:
 
 
 def finish(
-    outcomes: Sequence["Outcome"], output: str, text: str | None = None, public: bool = False, if_changed: int = 0
+    outcomes: Sequence["Outcome"],
+    output: str,
+    text: str | None = None,
+    public: bool = False,
+    if_changed: int = 0,
+    summary: bool = False,
 ) -> NoReturn:
     """Print the outcomes and exit with their status.
 
@@ -64,11 +69,11 @@ def finish(
     elif output == "markdown" or public:
         from reconciler.report.markdown import to_markdown
 
-        write(to_markdown(outcomes))
+        write(to_markdown(outcomes, summary=summary))
     else:
         from reconciler.report.text import to_text
 
-        write(text or to_text(outcomes, color()))
+        write(text or to_text(outcomes, color(), summary))
     results = {outcome.result for outcome in outcomes}
     if results & {"failed", "rolled-back"}:
         sys.exit(1)

@@ -13,6 +13,15 @@ if TYPE_CHECKING:
     from reconciler.source.git.repository import Repository
 
 
+_summary = o.flag("--summary", "Leave out diffs and contents, and only count what is routine.")
+
+
+def _wants_summary(select: dict[str, Any], output: str) -> bool:
+    if (summary := bool(select.pop("summary"))) and output == "json":
+        raise UsageError("--summary is for text and markdown. JSON always has every change, so drop one of the two.")
+    return summary
+
+
 def _project(repo: "str | Repository", kubeconfig: str, state_namespace: str, **select: Any) -> "reconciler.Project":
     return reconciler.Project(repo, clusters=reconciler.Clusters(kubeconfig, state_namespace), **select)
 
@@ -20,6 +29,7 @@ def _project(repo: "str | Repository", kubeconfig: str, state_namespace: str, **
 @click.command()
 @o.selection
 @o.output("markdown")
+@_summary
 @o.flag("--full", "Dry-run every object, taking no shortcut.")
 @o.flag("--exit-code", "Exit with 4 if a sync would change something.")
 @o.approve
@@ -37,6 +47,7 @@ def plan(
     """
     forge_flags = [select.pop(name) for name in ("forge", "forge_url", "forge_repo")]
     if_changed = 4 if select.pop("exit_code") else 0
+    summary = _wants_summary(select, output)
     if not pr:
         if any(forge_flags):
             raise UsageError("The forge flags are for a pull request. Name it with --pr N.")
@@ -45,7 +56,10 @@ def plan(
             project.plan(full=full, approve=approve, confirm_move=confirm_move, public=public),
             output,
             if_changed=if_changed,
+            summary=summary,
         )
+    if summary:
+        raise UsageError("--pr prints the comment that it posts, which is never only a summary. Drop --summary.")
     if full or approve or confirm_move:
         raise UsageError("--pr shows what a merge alone would do. Drop --full, --approve and --confirm-move.")
     from reconciler.api.pulls import for_job, forge_set
@@ -69,6 +83,7 @@ def plan(
 @click.command()
 @o.selection
 @o.output("markdown")
+@_summary
 @o.approve
 @o.no_wait
 @o.deploying
@@ -81,7 +96,9 @@ def sync(output: str, no_wait: bool, no_status_commit: bool, **select: Any) -> N
     REPO is a path or a git URL. It waits for health, prunes after it, and reverts a deploy that fails.
     """
     options = {name: select.pop(name) for name in ("approve", "timeout", "soak", "confirm_move", "ignore_windows")}
-    finish(_project(**select).sync(wait=not no_wait, status_commit=not no_status_commit, **options), output)
+    summary = _wants_summary(select, output)
+    outcomes = _project(**select).sync(wait=not no_wait, status_commit=not no_status_commit, **options)
+    finish(outcomes, output, summary=summary)
 
 
 @click.command()
@@ -94,6 +111,26 @@ def validate(output: str, **select: Any) -> None:
 
     outcomes = _project(**select).validate()
     finish(outcomes, output, validation_text(outcomes, color()))
+
+
+@click.command()
+@o.selection
+@o.quiet
+def render(**select: Any) -> None:
+    """Print the objects as YAML, with secret values hidden.
+
+    It uses no cluster. REPO is a path or a git URL. A path is read from its working tree unless --ref is given.
+    """
+    from reconciler.report.objects import documents
+
+    faults = []
+    for app, rendered in _project(**select).render(hide_secrets=True).items():
+        if rendered.errors:
+            faults += [f"app {app} cannot be rendered.", *(f"  {error}" for error in rendered.errors)]
+        else:
+            write("".join(documents(app, rendered)))
+    if faults:
+        raise ReconcilerError("\n".join(faults))
 
 
 @click.command()

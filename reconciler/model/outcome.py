@@ -9,12 +9,17 @@ from reconciler.model.objects import Key
 
 Action = Literal["create", "update", "recreate", "delete"]
 Class = Literal["destructive", "scale-only", "in-place"]
+Category = Literal["destructive", "rolling", "run", "scale-only", "in-place"]
+"""How a report heads and counts a change: by its class, with rolling updates and one-off runs set apart."""
+Topic = Literal["rights", "exposure"]
 Result = Literal["planned", "synced", "held", "failed", "rolled-back"]
 
 HIDDEN = "(hidden)"
 """Stands where a value must not be shown."""
 GENERATED = "generated values kept"
 """Begins the note of an object whose generated values stay as they are."""
+NEW_TEMPLATE = "the pod template changes"
+"""Begins the reason that names the fields for which pods are replaced."""
 
 
 class Problem(msgspec.Struct, frozen=True):
@@ -49,6 +54,25 @@ class HookRun(msgspec.Struct, frozen=True):
     event: str
 
 
+class Contents(msgspec.Struct, frozen=True, gc=False):
+    """What a created object holds, as JSON with secret values hidden. A first deploy has thousands, so it is bytes."""
+
+    shown: bytes
+    public: bytes = b""
+    """The same with only what git holds in the clear. Empty if none of it may be published."""
+
+
+class CallOut(msgspec.Struct, frozen=True):
+    """A right that a change grants, or a way in from outside the cluster that it opens."""
+
+    topic: Topic
+    text: str
+    dangers: tuple[str, ...] = ()
+    """Why it is sensitive, if it is. These words are ours."""
+    public: str = HIDDEN
+    """The text with only what git holds in the clear."""
+
+
 class Change(msgspec.Struct, frozen=True):
     key: Key
     action: Action
@@ -79,6 +103,18 @@ class Change(msgspec.Struct, frozen=True):
     """The names of fields that a chart fills at random, where even a number may be a secret."""
     runs: tuple[HookRun, ...] = ()
     """When it runs, if it is a hook's Job or Pod."""
+    rolls: bool = False
+    """It only replaces pods in turn, while others keep serving."""
+    starts_run: bool = False
+    """It starts a Job or a bare Pod."""
+    contents: Contents | None = None
+    call_outs: tuple[CallOut, ...] = ()
+
+    @property
+    def category(self) -> Category:
+        if self.class_ == "destructive":
+            return "rolling" if self.rolls and not self.data_loss else "destructive"
+        return "run" if self.starts_run or self.runs else self.class_
 
     def approval_flag(self, app: str) -> str:
         return shlex.join(["--app", app, "--approve", str(self.key)])

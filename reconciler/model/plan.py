@@ -22,6 +22,8 @@ class Desired(msgspec.Struct, frozen=True, gc=False):
     key: Key
     resource: Resource
     manifest: Manifest
+    from_git: tuple[Manifest, ...] | None = None
+    """What git alone gives for the object, which may be nothing. None if that is `manifest`."""
 
 
 class Turn(msgspec.Struct, frozen=True):

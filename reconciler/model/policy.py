@@ -61,6 +61,9 @@ class KindRules(Settings, frozen=True):
     kept_fields: tuple[str, ...] = ()
     injected_fields: tuple[str, ...] = ()
     derived_fields: tuple[str, ...] = ()
+    route_hosts: tuple[str, ...] = ()
+    route_entrances: tuple[str, ...] = ()
+    internal_annotations: tuple[str, ...] = ()
     automatic: tuple[str, ...] = ()
     """CEL conditions over `object`."""
     dry_run: bool = True
@@ -69,7 +72,7 @@ class KindRules(Settings, frozen=True):
     def __post_init__(self) -> None:
         single = filter(None, [self.pod_template, self.selector, self.replicas, self.paused])
         lists = self.scale_fields, self.secret_fields, self.kept_fields, self.injected_fields, self.derived_fields
-        for path in chain(single, *lists):
+        for path in chain(single, *lists, self.route_hosts, self.route_entrances):
             paths.parse(path)
 
 

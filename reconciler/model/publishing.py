@@ -1,13 +1,13 @@
 """An outcome as it may leave the terminal: with no value but image references and what git holds in the clear."""
 
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from typing import Any
 
 from msgspec.structs import replace
 
 from reconciler.model import paths
-from reconciler.model.outcome import HIDDEN, Change, FieldDiff, Outcome, Problem
+from reconciler.model.outcome import HIDDEN, Change, Contents, FieldDiff, Outcome, Problem
 
 WARNS = "the server warns:"
 DEFAULTS = frozenset(
@@ -19,6 +19,10 @@ DEFAULTS = frozenset(
     }
 )
 """Kubernetes' own words, which the server fills in."""
+
+_CONTENTS_BYTES = 40_000
+"""How much of its created objects an app publishes. Git has them all, and a first deploy may have thousands."""
+_OBJECT_BYTES = 8_000
 
 _CONTAINERS = ("containers", "initContainers", "ephemeralContainers")
 _IMAGE_PATH = re.compile(rf"(?:^|\.)(?:{'|'.join(_CONTAINERS)})\[[^\]]*\]\.image$")
@@ -42,8 +46,8 @@ def published(outcome: Outcome) -> Outcome:
     return replace(
         outcome,
         server="",
-        changes=tuple(map(_change, outcome.changes)),
-        reverted=tuple(map(_change, outcome.reverted)),
+        changes=tuple(map(_change, _with_public_parts(outcome.changes))),
+        reverted=tuple(map(_change, _with_public_parts(outcome.reverted))),
         errors=problems(outcome.errors),
         warnings=problems(outcome.warnings),
     )
@@ -93,6 +97,17 @@ def texts_in(value: Any) -> Iterator[str]:
             yield from text.split("\n")
 
 
+def _with_public_parts(changes: Iterable[Change]) -> Iterator[Change]:
+    """Yield the changes with their public call-outs, and with public contents for as long as there is room."""
+    room = _CONTENTS_BYTES
+    for change in changes:
+        public, contents = change.contents.public if change.contents else b"", None
+        if 0 < len(public) <= min(room, _OBJECT_BYTES):
+            contents, room = Contents(public, public), room - len(public)
+        call_outs = tuple(replace(one, text=one.public) for one in change.call_outs)
+        yield replace(change, contents=contents, call_outs=call_outs)
+
+
 def _change(change: Change) -> Change:
     reasons = tuple(map(published_text, change.reasons))
     if not change.diff:
@@ -107,7 +122,7 @@ def _change(change: Change) -> Change:
         return words
 
     def side(path: str, value: Any, allowed: Set[str]) -> Any:
-        return _value(value, path, allowed, change.generated)
+        return only_clear(value, path, allowed, change.generated)
 
     diff = tuple(
         FieldDiff(
@@ -125,11 +140,14 @@ def _name(name: str, clear: Set[str]) -> str:
     return name if name in clear or is_words(name) else HIDDEN
 
 
-def _value(value: Any, path: str, clear: Set[str], generated: Set[str]) -> Any:
+def only_clear(value: Any, path: str, clear: Set[str], generated: Set[str]) -> Any:
+    """Return the value at a path as it may be published. `generated` names fields where a number is secret too."""
     if isinstance(value, dict):
-        return {_name(name, clear): _value(item, f"{path}.{name}", clear, generated) for name, item in value.items()}
+        return {
+            _name(name, clear): only_clear(item, f"{path}.{name}", clear, generated) for name, item in value.items()
+        }
     if isinstance(value, list):
-        return [_value(item, f"{path}[*]", clear, generated) for item in value]
+        return [only_clear(item, f"{path}[*]", clear, generated) for item in value]
     if value is None or str(value) in clear or is_image(path, value):
         return value
     if not isinstance(value, str):

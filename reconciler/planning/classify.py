@@ -11,7 +11,7 @@ from reconciler.model.objects import Live
 from reconciler.model.outcome import Action, Change, Class, Problem, Result
 from reconciler.model.plan import Cure, Removal
 from reconciler.model.policy import Policy
-from reconciler.planning import diff, explain
+from reconciler.planning import diff, disclosure, explain
 from reconciler.planning.gate.approvals import Granted
 from reconciler.planning.gate.rules import Case, Ruling, rule_on
 from reconciler.planning.impact.assess import Assessment
@@ -58,6 +58,10 @@ def of_write(found: Assessment, cure: Cure | None, policy: Policy, granted: Gran
         unverified=write.prediction.unverified or write.prediction.untried or cure is not None,
         file=manifest.file,
         line=manifest.line,
+        rolls=impact.only_rolls and not write.recreated,
+        starts_run=write.starts_run,
+        contents=disclosure.contents(write),
+        call_outs=disclosure.call_outs(write),
     )
     if intent.hand_over:
         # Its approver saw the workload that it began with, which may be gone by now.

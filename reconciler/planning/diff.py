@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from reconciler.kube import fields, ownership
+from reconciler.kube import fields, hiding, ownership
 from reconciler.kube.kinds import SECRET
 from reconciler.model import paths
 from reconciler.model.names import APP_LABEL, KEPT_MANAGER, MANAGER
@@ -132,19 +132,9 @@ def shown(intent: Intent, found: Sequence[Difference]) -> tuple[FieldDiff, ...]:
         if intent.decrypted or any(overlap(path, root) for root in secret) or any(_meets(path, one) for one in hidden):
             old, new = (None if value is None else HIDDEN for value in (old, new))
         elif generated := intent.desired.manifest.secrets:
-            old, new = _without(generated, old), _without(generated, new)
+            old, new = hiding.without(generated, old), hiding.without(generated, new)
         result.append(FieldDiff(paths.show(path), old, new, manager or ""))
     return tuple(result)
-
-
-def _without(secrets: Sequence[str], value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _without(secrets, item) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_without(secrets, item) for item in value]
-    for secret in secrets if isinstance(value, str) else ():
-        value = value.replace(secret, HIDDEN)
-    return value
 
 
 def _other_writer(path: Path, value: Any, body: Json, managers: list[Json]) -> str | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from reconciler.kube import refusers
 from reconciler.model import paths
 from reconciler.model.hook import as_hook
-from reconciler.model.outcome import FieldDiff
+from reconciler.model.outcome import NEW_TEMPLATE, FieldDiff
 from reconciler.model.plan import Cure, Intent, Removal
 from reconciler.model.text import plural, some
 from reconciler.planning.desired import autoscalers
@@ -61,8 +61,10 @@ def effect_of_write(write: Write, impact: Impact, fate: Fate) -> str:
 
 def _effect(write: Write, impact: Impact, fate: Fate) -> str:
     if write.live is None:
-        return ", ".join(["created", *effects(impact)])
+        return ", ".join(["created, and runs" if write.starts_run else "created", *effects(impact)])
     parts = [*effects(impact), *_scaling(write)]
+    if write.starts_run and not write.recreated:
+        parts.insert(0, "resumed, and runs")
     if write.recreated:
         parts.insert(0, "recreated, pods kept" if fate.pods and not impact.pods_replaced else "recreated")
     if not parts:
@@ -99,7 +101,8 @@ def reasons_for_write(write: Write, impact: Impact, shown: Sequence[FieldDiff], 
     if cure:
         causes.append(_awaited(cure))
     found = (*filter(None, causes), *reasons(impact))
-    found = found if found or write.intent.turns else (_plain_reason(write, shown),)
+    if write.live and not (found or shown or write.intent.turns):
+        found = ("its manifest changes",)
     return (*found, _UNTRIED) if write.prediction.untried else found
 
 
@@ -171,12 +174,4 @@ def _template(write: Write) -> str | None:
         return None
     root = paths.parse(write.rules.pod_template)
     inside = [paths.show(found.path[len(root) :]) for found in write.differences if found.path[: len(root)] == root]
-    return f"the pod template changes: {some(inside, 3)}" if inside else None
-
-
-def _plain_reason(write: Write, shown: Sequence[FieldDiff]) -> str:
-    if write.live is None:
-        return "new in git"
-    if not shown:
-        return "its manifest changes"
-    return "only pod counts change" if write.scale_only else f"git changes {some((found.path for found in shown), 3)}"
+    return f"{NEW_TEMPLATE}: {some(inside, 3)}" if inside else None

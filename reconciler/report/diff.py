@@ -12,7 +12,7 @@ from reconciler.model.text import plural, shorten, visible
 
 _OBJECT_LINES = 60
 _LINES = 40
-_WIDTH = 160
+WIDTH = 160
 _INLINE = 70
 _CONTEXT = 2
 _ALIGNED = 1000
@@ -48,8 +48,8 @@ def diff_lines(fields: Sequence[FieldDiff]) -> list[Line]:
 
 def _field(field: FieldDiff) -> Iterator[Line]:
     old, new = field.old, field.new
-    path = visible(shorten(field.path, _WIDTH))
-    writer = f"  (set by {visible(shorten(field.manager, _WIDTH))})" if field.manager else ""
+    path = visible(shorten(field.path, WIDTH))
+    writer = f"  (set by {visible(shorten(field.manager, WIDTH))})" if field.manager else ""
     sign = _sign(field)
     sides = [_inline(value) for value in (old, new) if value is not None]
     if all(sides):
@@ -60,7 +60,7 @@ def _field(field: FieldDiff) -> Iterator[Line]:
     if len(lines) > _LINES:
         lines = _cut(lines)
     for line in lines:
-        yield Line(line.sign, visible(shorten(line.text, _WIDTH)), nested=True)
+        yield Line(line.sign, visible(shorten(line.text, WIDTH)), nested=True)
 
 
 def _sign(field: FieldDiff) -> Literal["+", "-", "~"]:
@@ -127,7 +127,7 @@ def _shared(old: Sequence[str], new: Sequence[str]) -> int:
 def _replace(old: list[str], new: list[str]) -> Iterator[Line]:
     """Yield the old lines and then the new. A long one starts near its first difference, so that it is not cut off."""
     for i, pair in enumerate(zip(old[:_LINES], new, strict=False)):
-        if (same := _shared(*pair)) > _WIDTH - 20:
+        if (same := _shared(*pair)) > WIDTH - 20:
             old[i], new[i] = (f"({same - 40:,} characters) …{text[same - 40 :]}" for text in pair)
     yield from (Line("-", text) for text in old)
     yield from (Line("+", text) for text in new)

@@ -60,7 +60,7 @@ def _plan(outcome: Outcome) -> Outcome:
         name="",
         cluster="",
         changes=tuple(map(_change, outcome.changes)),
-        reverted=tuple(replace(_change(change), diff=()) for change in outcome.reverted),
+        reverted=tuple(replace(_change(change), diff=(), contents=None) for change in outcome.reverted),
         errors=tuple(map(_problem, outcome.errors)),
         warnings=tuple(map(_problem, outcome.warnings)),
         kept=tuple(map(_problem, outcome.kept)),

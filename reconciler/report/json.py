@@ -1,5 +1,6 @@
 """The report for programs. Its keys are a contract: add to them, but never rename one."""
 
+import io
 import json
 from collections.abc import Sequence
 
@@ -14,13 +15,17 @@ _NO_OBJECT = Key("", "", "", "")
 
 
 def to_json(outcomes: Sequence[Outcome], public: bool = False) -> str:
-    """Return the report, ending with a newline. Every key is always present: what is unknown is "" or 0."""
+    """Return the report, ending with a newline. Every key is always present: what is unknown is "", 0 or null."""
     return dumps({"apps": [app_json(outcome, public) for outcome in outcomes]})
 
 
 def dumps(document: Json) -> str:
     """Return the document as ASCII, so that no control character reaches a terminal."""
-    return json.dumps(document, indent=2) + "\n"
+    text = io.StringIO()
+    # With an indent, `dumps` would hold every token of a large report in one list.
+    json.dump(document, text, indent=2)
+    text.write("\n")
+    return text.getvalue()
 
 
 def app_json(outcome: Outcome, public: bool) -> Json:
@@ -57,6 +62,7 @@ def _change(change: Change, app: str) -> Json:
         **change.key._asdict(),
         "action": change.action,
         "class": change.class_,
+        "category": change.category,
         "effect": change.effect,
         "pods_replaced": change.pods_replaced,
         "data_loss": change.data_loss,
@@ -71,6 +77,8 @@ def _change(change: Change, app: str) -> Json:
         "file": change.file,
         "line": change.line,
         "diff": [{"path": f.path, "old": f.old, "new": f.new, "manager": f.manager} for f in change.diff],
+        "contents": msgspec.json.decode(change.contents.shown) if change.contents else None,
+        "call_outs": [{"topic": c.topic, "text": c.text, "dangers": list(c.dangers)} for c in change.call_outs],
     }
 
 
@@ -80,7 +88,7 @@ def _problem(problem: Problem) -> Json:
 
 
 def read_app(app: Json) -> Outcome:
-    """Return the outcome that `app_json` made this from. Raises ValueError."""
+    """Return the outcome that `app_json` made this from, for publishing. Raises ValueError."""
 
     def keyed(item: Json) -> Json:
         return item | {"key": [item[name] for name in Key._fields] if item["kind"] else None}
@@ -88,11 +96,25 @@ def read_app(app: Json) -> Outcome:
     def change(item: Json) -> Json:
         hooks = enumerate(map(keyed, app.get("hooks", ())), 1)
         runs = [{"order": order, "event": one["event"]} for order, one in hooks if one["key"] == keyed(item)["key"]]
-        return keyed(item) | {"class_": item["class"], "runs": runs}
+        category = item.get("category")
+        return (
+            keyed(item)
+            | _disclosed(item)
+            | {"class_": item["class"], "runs": runs, "rolls": category == "rolling", "starts_run": category == "run"}
+        )
 
     try:
         changes = {name: list(map(change, app[name])) for name in ("changes", "reverted")}
         problems = {name: list(map(keyed, app[name])) for name in ("errors", "warnings", "kept", "skipped")}
         return msgspec.convert(app | changes | problems, Outcome)
-    except (KeyError, TypeError, msgspec.ValidationError) as error:
+    except (AttributeError, KeyError, TypeError, msgspec.ValidationError) as error:
         raise ValueError(f"not a report of ours: {error}") from None
+
+
+def _disclosed(change: Json) -> Json:
+    """Return a stored change's contents and call-outs. They were published before they were stored."""
+    contents = None if change.get("contents") is None else msgspec.json.encode(change["contents"])
+    return {
+        "contents": contents and {"shown": contents, "public": contents},
+        "call_outs": [one | {"public": one["text"]} for one in change.get("call_outs", ())],
+    }

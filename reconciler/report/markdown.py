@@ -22,17 +22,19 @@ from reconciler.report.quoting import code, prose
 from reconciler.report.truncate import Group, Item, Part, Section, fit
 
 
-def to_markdown(entries: Sequence[Entry], limit: int | None = None, notes: Sequence[str] = ()) -> str:
+def to_markdown(
+    entries: Sequence[Entry], limit: int | None = None, notes: Sequence[str] = (), summary: bool = False
+) -> str:
     """Return the report, showing only what may be published. It ends with a newline.
 
     A fleet's entries are in promotion order. `limit` is in UTF-8 bytes. `notes` are plain sentences for under the
-    headline.
+    headline. A `summary` has no diffs or contents, and only counts in-place changes.
     """
     entries = [published(entry) if isinstance(entry, Outcome) else entry for entry in entries]
     subjects = by_folder(entries)
     parts: list[Part] = [quoted_notes(notes)]
     if len(subjects) == 1:
-        headline, body = _report_on(entries)
+        headline, body = _report_on(entries, summary)
         return fit(f"### {headline}", [*parts, *body], limit)
     quiet, quiet_apps = [], 0
     for subject in sorted(subjects, key=_worst_first):
@@ -40,7 +42,7 @@ def to_markdown(entries: Sequence[Entry], limit: int | None = None, notes: Seque
             quiet.append(_unchanged(subject))
             quiet_apps += len(subject)
             continue
-        headline, body = _report_on(subject)
+        headline, body = _report_on(subject, summary)
         section = [f"#### {headline}", *body]
         parts += [Group(section, "folder")] if subject[0].fleet else section
     parts.append(Section(fold(f"No changes in {plural(quiet_apps, 'app')}"), quiet, FOLD_END))
@@ -52,12 +54,12 @@ def quoted_notes(notes: Sequence[str]) -> Section:
     return Section("", [Item(f"> ⚠️ {prose(note)}\n", "note", URGENT) for note in notes])
 
 
-def _report_on(subject: Sequence[Entry]) -> tuple[str, list[Part]]:
+def _report_on(subject: Sequence[Entry], summary: bool) -> tuple[str, list[Part]]:
     """Return the headline and the parts of a fleet's folder, or of one app that is in none."""
     if subject[0].fleet:
-        return folder_headline(subject), list(folder_parts(subject))
+        return folder_headline(subject), list(folder_parts(subject, summary))
     (outcome,) = outcomes_among(subject)
-    return app_headline(outcome), list(app_parts(outcome, [outcome.name]))
+    return app_headline(outcome), list(app_parts(outcome, [outcome.name], summary))
 
 
 def _unchanged(subject: Sequence[Entry]) -> Item:

@@ -1,17 +1,20 @@
 """One app's part of the Markdown report. Every outcome here is already published."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
 
 from reconciler.model.outcome import Change, Outcome, Problem
 from reconciler.model.text import plural, shorten, visible
-from reconciler.report import wording
-from reconciler.report.diff import diff_lines, shown_fields
+from reconciler.report import contents, folding, wording
+from reconciler.report.diff import Line, diff_lines, shown_fields
+from reconciler.report.folding import Folded, Row
 from reconciler.report.quoting import code, fence_for, prose
 from reconciler.report.truncate import Item, Section
 
-URGENT, DESTRUCTIVE, NOTE, SCALE, IN_PLACE, SKIPPED, DIFF = range(7)
-_RANKS = {"destructive": DESTRUCTIVE, "scale-only": SCALE, "in-place": IN_PLACE}
-_COLUMNS = "| Class | Action | Object | Effect | Source |\n|---|---|---|---|---|"
+URGENT, DESTRUCTIVE, ROLLING, NOTE, SCALE, IN_PLACE, SKIPPED, DIFF, CONTENTS = range(9)
+_RANKS = {"destructive": DESTRUCTIVE, "rolling": ROLLING, "run": ROLLING, "scale-only": SCALE, "in-place": IN_PLACE}
+_COLUMNS = "| Category | Action | Object | Effect | Source |\n|---|---|---|---|---|"
 FOLD_END = "\n</details>"
 UNFOLDED_ROWS = 10
 
@@ -46,39 +49,56 @@ def is_quiet(outcome: Outcome) -> bool:
     return not (outcome.changes or outcome.warnings) and outcome.result in ("planned", "synced")
 
 
-def app_parts(outcome: Outcome, apps: Sequence[str]) -> Iterator[str | Section]:
+def app_parts(outcome: Outcome, apps: Sequence[str], summary: bool) -> Iterator[str | Section]:
     """Yield what stands under the headline. `apps` have this plan, and each needs approvals of its own."""
-    changes = wording.by_danger(outcome.changes)
+    outcome = replace(outcome, changes=tuple(replace(one, diff=shown_fields(one)) for one in outcome.changes))
+    folded = folding.unfolded(outcome) if summary else folding.folded(outcome)
+    held = [row for row in folded.rows if row.change.held]
+    others = [row for row in folded.rows if not row.change.held]
     yield Section("**Errors**\n", _problems(outcome.errors, "❌", "error", URGENT))
-    yield from _changes(changes, outcome, apps)
-    yield from _reverted(outcome)
-    for heading, kept in wording.kept_by_heading(outcome).items():
+    yield from _held(held, outcome, apps)
+    yield from _call_outs(outcome.changes)
+    yield from _changes("**Other changes**\n\n" if held else "", others, summary)
+    yield from _reverted(outcome, summary)
+    for heading, kept in () if summary else wording.kept_by_heading(outcome).items():
         yield Section(f"**{heading}**\n", _problems(kept, "↔️", "kept value", NOTE))
     yield Section("**Warnings**\n", _problems(outcome.warnings, "⚠️", "warning", NOTE))
-    diffs = [_details(change) for change in changes if change.diff or (change.reasons and not change.held)]
-    yield Section(fold("Diffs and reasons"), diffs, FOLD_END)
+    if not summary:
+        yield from _details(folded, contents.of_app(outcome.changes))
     yield Section(fold("Skipped"), _problems(outcome.skipped, "⏭️", "skipped file", SKIPPED), FOLD_END)
     yield _footer(outcome)
 
 
-def _changes(changes: list[Change], outcome: Outcome, apps: Sequence[str]) -> Iterator[Section]:
-    """Yield the tables of held changes, of the others, of hooks' runs and of drift."""
-    held = [change for change in changes if change.held]
-    others = [change for change in changes if not change.held and not change.runs]
-    runs = wording.hook_runs(change for change in changes if not change.held)
-    yield from _held(held, outcome, apps)
-    yield from _tables("**Other changes**\n\n" if held else "", [change for change in others if not change.drift])
-    yield Section(f"**Hooks**, in the order that they run\n\n{_COLUMNS}", list(map(_row, runs)))
+def _call_outs(changes: Sequence[Change]) -> Iterator[Section]:
+    for topic, heading in wording.TOPICS.items():
+        noun, entries = wording.TOPIC_NOUNS[topic], []
+        for key, one in wording.call_outs(changes):
+            if one.topic == topic and one.dangers:
+                text = f"- ⚠️ {code(str(key))} **{prose(wording.sensitivity(one))}** {prose(one.text)}"
+                entries.append(Item(text, f"{wording.SENSITIVE} {noun}", URGENT))
+            elif one.topic == topic:
+                entries.append(Item(f"- {code(str(key))} {prose(one.text)}", noun, DESTRUCTIVE))
+        yield Section(f"**{heading}**\n", entries)
+
+
+def _changes(heading: str, rows: Sequence[Row], summary: bool) -> Iterator[Section]:
+    """Yield the tables of the changes that are not held: ordinary ones, hooks' runs and drift."""
+    ordinary = [row for row in rows if not row.change.runs]
+    runs = wording.hook_runs(row.change for row in rows)
+    yield from _tables(heading, [row for row in ordinary if not row.change.drift], summary)
+    yield Section(f"**Hooks**, in the order that they run\n\n{_COLUMNS}", [_row(Row(run)) for run in runs])
     yield from _tables(
         "**Drift**, which this change did not cause. A sync brings it in line with git too.\n\n",
-        [change for change in others if change.drift],
+        [row for row in ordinary if row.change.drift],
+        summary,
     )
 
 
-def _reverted(outcome: Outcome) -> Iterator[str | Section]:
+def _reverted(outcome: Outcome, summary: bool) -> Iterator[str | Section]:
     target = f" to {code(wording.short_revision(outcome.reverted_to))}" if outcome.reverted_to else ""
     if outcome.reverted:
-        yield from _tables(f"**Reverted**{target}\n\n", wording.by_danger(outcome.reverted))
+        rows = list(map(Row, wording.by_danger(outcome.reverted)))
+        yield from _tables(f"**Reverted**{target}\n\n", rows, summary)
     elif target:
         yield f"**Reverted**{target}"
 
@@ -93,9 +113,9 @@ def _footer(outcome: Outcome) -> str:
     return f"<sub>{' · '.join(parts)}</sub>"
 
 
-def _held(held: list[Change], outcome: Outcome, apps: Sequence[str]) -> Iterator[Section]:
+def _held(held: list[Row], outcome: Outcome, apps: Sequence[str]) -> Iterator[Section]:
     yield Section(f"**Held for approval.** {wording.hold_consequence(outcome)}\n\n{_COLUMNS}", list(map(_row, held)))
-    trailers = [visible(change.approval_trailer(app)) for app in apps for change in held]
+    trailers = [visible(row.change.approval_trailer(app)) for app in apps for row in held]
     fence = fence_for("\n".join(trailers))
     yield Section(
         f"To approve, add to a commit message:\n\n{fence}text",
@@ -104,37 +124,47 @@ def _held(held: list[Change], outcome: Outcome, apps: Sequence[str]) -> Iterator
     )
 
 
-def _tables(heading: str, changes: list[Change]) -> Iterator[Section]:
-    routine = [change for change in changes if _rank(change) == IN_PLACE]
-    if len(routine) <= UNFOLDED_ROWS:
-        yield Section(heading + _COLUMNS, list(map(_row, changes)))
-        return
-    rest = [_row(change) for change in changes if _rank(change) != IN_PLACE]
-    yield Section(heading + _COLUMNS, rest)
-    opening = fold(plural(len(routine), "in-place change"))
-    if not rest:
-        opening = heading + opening
-    yield Section(f"{opening}\n{_COLUMNS}", list(map(_row, routine)), FOLD_END)
+def _tables(heading: str, rows: list[Row], summary: bool) -> Iterator[Section]:
+    routine = [row for row in rows if _rank(row.change) == IN_PLACE]
+    rest = [_row(row) for row in rows if _rank(row.change) != IN_PLACE]
+    if summary:
+        yield Section(heading + _COLUMNS, [*rest, *_counted([row.change for row in routine])])
+    elif len(routine) <= UNFOLDED_ROWS:
+        yield Section(heading + _COLUMNS, list(map(_row, rows)))
+    else:
+        yield Section(heading + _COLUMNS, rest)
+        opening = fold(plural(sum(row.objects for row in routine), wording.NOUNS["in-place"]))
+        yield Section(f"{'' if rest else heading}{opening}\n{_COLUMNS}", list(map(_row, routine)), FOLD_END)
+
+
+def _counted(changes: Sequence[Change]) -> Iterator[Item]:
+    """Yield a row for each action among these in-place changes."""
+    for action, kinds in wording.kinds_by_action(changes).items():
+        number = sum(1 for change in changes if change.action == action)
+        yield Item(f"| in-place | {action} | {prose(kinds)} | | |", wording.NOUNS["in-place"], IN_PLACE, number)
 
 
 def _rank(change: Change) -> int:
-    if change.held or change.data_loss:
-        return URGENT
-    return DESTRUCTIVE if change.runs else _RANKS[change.class_]
+    return URGENT if change.held or change.data_loss else _RANKS[change.category]
 
 
-def _row(change: Change) -> Item:
-    effect = prose(change.effect)
-    noun = f"held {change.class_} change" if change.held else f"{change.class_} change"
+def _row(row: Row) -> Item:
+    change, effect = row.change, prose(row.effect)
+    noun = f"held {wording.NOUNS[change.category]}" if change.held else wording.NOUNS[change.category]
     if change.data_loss:
         effect = f"🛑 **{wording.DATA_LOSS}:** {effect}"
         noun = f"{wording.DATA_LOSS} change"
-    if remarks := wording.remarks(change):
-        effect += f" _({', '.join(remarks)})_"
+    if row.remarks:
+        effect += f" _({', '.join(row.remarks)})_"
     if change.held and change.reasons:
         effect += f"<br><sub>{'; '.join(map(prose, change.reasons))}</sub>"
-    cells = [change.class_, change.action, code(str(change.key)), effect, code(wording.place(change))]
-    return Item(f"| {' | '.join(cells)} |", noun, _rank(change))
+    source = "" if row.alike else code(wording.place(change))
+    cells = [change.category, change.action, _subject(row), effect, source]
+    return Item(f"| {' | '.join(cells)} |", noun, _rank(change), row.objects)
+
+
+def _subject(row: Row) -> str:
+    return f"{plural(row.objects, 'object')}: {code(row.names)}" if row.alike else code(str(row.change.key))
 
 
 def _problems(problems: Sequence[Problem], sign: str, noun: str, rank: int) -> list[Item]:
@@ -145,12 +175,29 @@ def _problems(problems: Sequence[Problem], sign: str, noun: str, rank: int) -> l
     return entries
 
 
-def _details(change: Change) -> Item:
-    fields = shown_fields(change)
-    lines = [f"# {visible(shorten(reason, 600))}" for reason in change.reasons]
+def _details(folded: Folded, created: contents.Shown) -> Iterator[Section]:
+    """Yield the diffs and reasons, and then the contents of created objects."""
+    diffs = [
+        Item(_block(f"Shared change {number}, in {plural(objects, 'object')}", (), diff_lines(fields)), "diff", DIFF)
+        for number, fields, objects in folded.shared
+    ]
+    for row in folded.rows:
+        change = row.change
+        if change.diff or (change.reasons and not change.held):
+            title = f"{change.action.capitalize()} {_subject(row)}"
+            diffs.append(Item(_block(title, change.reasons, diff_lines(change.diff)), "diff", DIFF))
+    yield Section(fold("Diffs and reasons"), diffs, FOLD_END)
+    blocks = (_block(code(str(key)), (), lines) for key, lines in created.lines.items() if lines)
+    entries = [Item(block, "object listing", CONTENTS) for block in blocks]
+    if created.left_out:
+        entries.insert(0, Item(f"{contents.left_out_note(created)}\n", "note", CONTENTS))
+    yield Section(fold("What the created objects hold"), entries, FOLD_END)
+
+
+def _block(title: str, reasons: Iterable[str], shown: Iterable[Line]) -> str:
+    lines = [f"# {visible(shorten(reason, 600))}" for reason in reasons]
     # The gutter keeps a value's own text, such as a GitLab quick action, from ever being first on a line.
-    lines += [f"{sign}   │ {text}" if nested else f"{sign} {text}" for sign, text, nested in diff_lines(fields)]
+    lines += [f"{sign}   │ {text}" if nested else f"{sign} {text}" for sign, text, nested in shown]
     body = "\n".join(lines)
     fence = fence_for(body)
-    title = f"{change.action.capitalize()} {code(str(change.key))}"
-    return Item(f"{title}\n\n{fence}diff\n{body}\n{fence}\n", "diff", DIFF)
+    return f"{title}\n\n{fence}diff\n{body}\n{fence}\n"

@@ -53,7 +53,7 @@ def folder_headline(entries: Sequence[Entry]) -> str:
     return f"{overall_icon(entries)} {code(entries[0].fleet)} · {overall_text(entries)}"
 
 
-def folder_parts(entries: Sequence[Entry]) -> Iterator[Part]:
+def folder_parts(entries: Sequence[Entry], summary: bool) -> Iterator[Part]:
     """Yield what stands under the folder's headline. The entries are published, and in promotion order."""
     plans = folded(outcome for outcome in outcomes_among(entries) if not is_quiet(outcome))
     plans.sort(key=lambda equal: worst_first(equal[0]))
@@ -64,15 +64,15 @@ def folder_parts(entries: Sequence[Entry]) -> Iterator[Part]:
     else:
         yield Section(_COLUMNS, rows)
     for equal in plans:
-        yield _plan(equal, marks[equal[0].name])
+        yield _plan(equal, marks[equal[0].name], summary)
 
 
-def _plan(equal: Sequence[Outcome], mark: str) -> Group:
+def _plan(equal: Sequence[Outcome], mark: str, summary: bool) -> Group:
     first = equal[0]
     clusters = ", ".join(code(outcome.cluster) for outcome in equal)
     on = "On each of" if len(equal) > 1 else "On"
     parts: list[Part] = [f"##### {mark} {on} {clusters} · {wording.headline(first)}"]
-    parts += app_parts(first, [outcome.name for outcome in equal])
+    parts += app_parts(first, [outcome.name for outcome in equal], summary)
     if any(places(outcome) != places(first) for outcome in equal[1:]):
         parts.append(f"<sub>Files and lines are those of {code(first.cluster)}, and differ on others.</sub>")
     return Group(parts, "plan")

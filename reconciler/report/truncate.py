@@ -15,6 +15,7 @@ class Item(NamedTuple):
     """What it is counted as when left out."""
     rank: int
     """The highest is left out first."""
+    stands_for: int = 1
 
 
 class Section(NamedTuple):
@@ -127,7 +128,7 @@ def _section(section: Section, seat: _Seat, cutoff: _Turn | None, omitted: Count
         if cutoff is None or (entry.rank, i, seat) < cutoff:
             shown.append(entry.text)
         else:
-            omitted[entry.noun] += 1
+            omitted[entry.noun] += entry.stands_for
     return ["\n".join([section.head, *shown, section.tail]).strip()] if shown else []
 
 

@@ -1,18 +1,30 @@
 """The wording and order that every report shares."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from msgspec.structs import replace
 
 from reconciler.model import revisions
 from reconciler.model.hook import as_hook
-from reconciler.model.outcome import Change, Class, Outcome, Problem, Result
-from reconciler.model.text import plural, visible
+from reconciler.model.objects import Key, Manifest
+from reconciler.model.outcome import Action, CallOut, Category, Change, Class, Outcome, Problem, Result, Topic
+from reconciler.model.text import plural, some, visible
 
 CLASSES: tuple[Class, ...] = ("destructive", "scale-only", "in-place")
+CATEGORIES: tuple[Category, ...] = get_args(Category)
+NOUNS: dict[Category, str] = {
+    "destructive": "destructive change",
+    "rolling": "rolling update",
+    "run": "one-off run",
+    "scale-only": "scale-only change",
+    "in-place": "in-place change",
+}
+TOPICS: dict[Topic, str] = {"rights": "Rights granted", "exposure": "Exposed outside the cluster"}
+TOPIC_NOUNS: dict[Topic, str] = {"rights": "new grant", "exposure": "new exposure"}
 DATA_LOSS = "DATA LOSS"
+SENSITIVE = "SENSITIVE"
 _WORST_FIRST: tuple[Result, ...] = ("failed", "rolled-back", "held", "planned", "synced")
 
 
@@ -40,7 +52,7 @@ def result_word(result: str) -> str:
     return "reverted" if result == "rolled-back" else result
 
 
-def place(item: Change | Problem) -> str:
+def place(item: Change | Problem | Manifest) -> str:
     return f"{item.file}:{item.line}" if item.line else item.file
 
 
@@ -56,7 +68,7 @@ def remarks(change: Change) -> list[str]:
 def by_danger(changes: Iterable[Change]) -> list[Change]:
     """Return the changes with the most dangerous first, and otherwise in the order given."""
     return sorted(
-        changes, key=lambda c: (not c.data_loss, CLASSES.index(c.class_), c.action not in ("delete", "recreate"))
+        changes, key=lambda c: (not c.data_loss, CATEGORIES.index(c.category), c.action not in ("delete", "recreate"))
     )
 
 
@@ -66,9 +78,31 @@ def hook_runs(changes: Iterable[Change]) -> list[Change]:
     for change in changes:
         whole = as_hook(run.event for run in change.runs)
         for index, run in enumerate(change.runs):
-            shown = replace(change, reasons=(), diff=()) if index else change
+            shown = replace(change, reasons=(), diff=(), contents=None) if index else change
             found[run.order] = replace(shown, runs=(run,), effect=change.effect.replace(whole, as_hook([run.event])))
     return [found[order] for order in sorted(found)]
+
+
+def call_outs(changes: Iterable[Change]) -> list[tuple[Key, CallOut]]:
+    """Return the changes' call-outs, each with its object, the sensitive ones first."""
+    found = [(change.key, one) for change in changes for one in change.call_outs]
+    return sorted(found, key=lambda pair: not pair[1].dangers)
+
+
+def sensitivity(call_out: CallOut) -> str:
+    """Return what stands before a sensitive call-out, as in "SENSITIVE (full control):"."""
+    return f"{SENSITIVE} ({'; '.join(call_out.dangers)}):"
+
+
+def kinds_by_action(changes: Iterable[Change]) -> dict[Action, str]:
+    """Count each action's changes by kind, as in "3 creates: Service (2), ConfigMap (1)"."""
+    kinds: dict[Action, Counter[str]] = defaultdict(Counter)
+    for change in changes:
+        kinds[change.action][change.key.kind] += 1
+    return {
+        action: f"{plural(found.total(), action)}: {some((f'{kind} ({n:,})' for kind, n in found.most_common()), 8)}"
+        for action, found in kinds.items()
+    }
 
 
 def tally(changes: Sequence[Change]) -> str:
@@ -77,27 +111,42 @@ def tally(changes: Sequence[Change]) -> str:
     if drift := [change for change in changes if change.drift]:
         parts.append(f"{len(drift):,} due to drift")
     if pods := sum(change.pods_replaced for change in changes):
-        parts.append(f"{plural(pods, 'pod')} replaced or stopped")
-    destructive = any(change.class_ == "destructive" for change in changes)
+        may_stop = any(change.pods_replaced and change.category != "rolling" for change in changes)
+        parts.append(f"{plural(pods, 'pod')} {'replaced or stopped' if may_stop else 'replaced in turn'}")
+    destructive = any(change.category == "destructive" for change in changes)
     if destructive and not any(change.data_loss for change in changes):
         parts.append("no data loss")
-    return ", ".join(parts)
+    return ", ".join(parts) + _call_out_tally(changes)
+
+
+def _call_out_tally(changes: Sequence[Change]) -> str:
+    """Count the call-outs, as in "; 3 new grants (1 SENSITIVE), 1 new exposure", or return nothing."""
+    parts = []
+    for topic, noun in TOPIC_NOUNS.items():
+        if found := [one for change in changes for one in change.call_outs if one.topic == topic]:
+            sensitive = sum(1 for one in found if one.dangers)
+            parts.append(plural(len(found), noun) + (f" ({sensitive:,} {SENSITIVE})" if sensitive else ""))
+    return f"; {', '.join(parts)}" if parts else ""
 
 
 def _brief_tally(changes: Sequence[Change]) -> str:
-    """Count the changes by class, and those that lose data."""
+    """Count the changes by category, and those that lose data."""
     if not changes:
         return "no changes"
-    classes = Counter(change.class_ for change in changes)
-    if len(classes) == 1:
-        count = plural(len(changes), f"{changes[0].class_} change")
+    found = Counter(change.category for change in changes)
+    if len(found) == 1:
+        count = plural(len(changes), NOUNS[changes[0].category])
     else:
-        shares = ", ".join(f"{classes[name]:,} {name}" for name in CLASSES if classes[name])
+        shares = ", ".join(_share(found[name], name) for name in CATEGORIES if found[name])
         count = f"{plural(len(changes), 'change')} ({shares})"
     losses = [change for change in changes if change.data_loss]
     if len(losses) == len(changes):
         return f"{count} with {DATA_LOSS}"
     return f"{count}, {len(losses):,} with {DATA_LOSS}" if losses else count
+
+
+def _share(number: int, category: Category) -> str:
+    return f"{number:,} {category}" if category in CLASSES else plural(number, NOUNS[category])
 
 
 def headline(outcome: Outcome) -> Headline:
@@ -108,9 +157,9 @@ def headline(outcome: Outcome) -> Headline:
         case "synced":
             return _synced_headline(outcome)
         case "held":
-            return Headline("Held", _what_is_held(outcome))
+            return Headline("Held", _what_is_held(outcome) + _call_out_tally(outcome.changes))
         case "failed":
-            return Headline("Failed", _what_failed(outcome))
+            return Headline("Failed", _what_failed(outcome) + _call_out_tally(outcome.changes))
         case "rolled-back":
             return Headline("Reverted", f"the deploy failed; it had {_brief_tally(outcome.changes)}")
 

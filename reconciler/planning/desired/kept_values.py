@@ -35,12 +35,17 @@ def keep(
     ]
     dropped = {key: resource for key, resource in wanted.dropped.items() if terms.name_of(key) not in terms.left}
     found = survivors.find(subjects, [live[key] for key in dropped if key in live], terms)
-    desired, notes = dict(wanted.desired), []
+    desired, notes = {key: _with_blind(one, terms) for key, one in wanted.desired.items()}, []
     for subject in subjects:
         manifest = _sketch(subject, terms) if terms.is_sketch else _filled(subject, found, names, terms)
         desired[subject.key] = replace(desired[subject.key], manifest=manifest)
         notes += _notes(subject, desired[subject.key], terms)
     return replace(wanted, desired=desired, dropped=dropped, notes=joined(wanted.notes, Notes(kept=tuple(notes))))
+
+
+def _with_blind(desired: Desired, terms: Terms) -> Desired:
+    blind = terms.blind.get(terms.name_of(desired.manifest))
+    return replace(desired, from_git=(blind,) if blind else ())
 
 
 def _is_renewed(desired: Desired, entry: Entry | None, terms: Terms) -> bool:

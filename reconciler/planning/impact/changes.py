@@ -87,6 +87,13 @@ class Write(msgspec.Struct, frozen=True, dict=True):
         return self.intent.adopting or self.intent.hand_over is not None or self.prediction.unverified
 
     @property
+    def starts_run(self) -> bool:
+        """Whether it starts a Job or a bare Pod, by creating or resuming it."""
+        if not (self.behaviour.runs_once or self.behaviour.is_pod) or workloads.is_paused(self.rules, self.new.body):
+            return False
+        return self.live is None or self.recreated or workloads.is_paused(self.rules, self.old.body)
+
+    @property
     def rescales(self) -> bool:
         return self.old.replicas != self.new.replicas
 

@@ -100,8 +100,10 @@ def _estimate(write: Write) -> Impact:
     """Return what the workload's own status suggests, for when we may not list its pods."""
     new_template = write.touches(write.rules.pod_template) and not rollout.why_held_back(write.new)
     rolls = (write.recreated or new_template) and not write.behaviour.runs_later
+    pods = workloads.reported_pods(write.old.body) if rolls else 0
     return merged(
-        affecting("roll-about", workloads.reported_pods(write.old.body) if rolls else 0),
+        affecting("roll-about", pods),
+        rollout.downtime(write.new, pods),
         noting("unknown exactly which pods are affected: we may not list pods or their owners"),
         risking("unknown") if write.recreated else NOTHING,
     )

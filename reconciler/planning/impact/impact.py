@@ -38,6 +38,14 @@ class Impact(msgspec.Struct, frozen=True, kw_only=True):
     reasons: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     errors: tuple[str, ...] = ()
+    downtime: bool = False
+    """For a while, some workload whose pods it replaces has none."""
+
+    @property
+    def only_rolls(self) -> bool:
+        """Whether it does no more than replace pods in turn, while others keep serving."""
+        in_turn = all(effect.verb in ("roll", "roll-about") for effect in self.pods)
+        return bool(self.pods) and in_turn and not (self.downtime or self.risks)
 
     @property
     def pods_replaced(self) -> int:
@@ -97,6 +105,7 @@ def merged(*impacts: Impact) -> Impact:
         reasons=tuple(reason for part in parts for reason in part.reasons),
         warnings=tuple(warning for part in parts for warning in part.warnings),
         errors=tuple(error for part in parts for error in part.errors),
+        downtime=any(part.downtime for part in parts),
     )
 
 

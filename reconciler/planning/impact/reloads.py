@@ -94,7 +94,7 @@ def _fate(form: Form, counted: Set[str], changes: Changes, surroundings: Surroun
         impact = merged(affecting("stop", len(pods)), noting(f"Reloader runs {form.key} again"))
     else:
         verb = affecting("stop-then-start" if workloads.stops_all_first(form.body) else "roll", len(pods))
-        impact = merged(verb, noting(f"Reloader rolls {form.key}"))
+        impact = merged(verb, noting(f"Reloader rolls {form.key}"), rollout.downtime(form, len(pods)))
     return Fate(replaced=pods, impact=impact)
 
 

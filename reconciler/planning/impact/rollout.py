@@ -136,7 +136,33 @@ def _manner(write: Write, replaced: Sequence[Live], evicted: Sequence[Live]) -> 
     if workloads.stops_all_first(body):
         outage = risking("outage", "its Recreate strategy stops every old pod before a new one starts")
         return merged(affecting("stop-then-start", count), outage if replaced and write.recreated else NOTHING)
-    return affecting("roll", count)
+    return merged(affecting("roll", count), downtime(write.new, count))
+
+
+def downtime(form: Form, rolled: int) -> Impact:
+    """Return the downtime of a rolling update, if the controller may take down all of a workload's pods at once."""
+    pods = form.replicas or rolled
+    if not rolled or rolled < pods or _down_at_once(form, pods) < pods:
+        return NOTHING
+    which = "its only pod stops" if pods == 1 else "all its pods may stop"
+    return Impact(downtime=True, reasons=(f"{form.key} is down for a while: {which} before a new one is ready",))
+
+
+def _down_at_once(form: Form, pods: int) -> int:
+    """Return how many old pods may be stopped without waiting for a new one to be ready."""
+    behaviour = workloads.behaviour(form.rules)
+    if workloads.stops_all_first(form.body):
+        return pods
+    if behaviour.never_rolls:
+        return 1
+    field = "spec.updateStrategy.rollingUpdate" if behaviour.rolls_pods else "spec.strategy.rollingUpdate"
+    unavailable = str(get(form.body, f"{field}.maxUnavailable", 0))
+    number = unavailable.removesuffix("%")
+    down = int(number) if number.isdecimal() else 0
+    if unavailable.endswith("%"):
+        down = math.ceil(down * pods / 100) if behaviour.per_node else down * pods // 100
+    surge = get(form.body, f"{field}.maxSurge", 0 if behaviour.rolls_pods else 1)
+    return max(down, 1 if surge in (0, "0%") else 0)
 
 
 def _placement(
@@ -198,10 +224,7 @@ def stops_before_starting(write: Write) -> bool:
         return get(body, "spec.updateStrategy.rollingUpdate.maxSurge", 0) in (0, "0%")
     if write.behaviour.rolls_pods or workloads.stops_all_first(body):
         return True
-    unavailable = get(body, "spec.strategy.rollingUpdate.maxUnavailable", 0)
-    if isinstance(unavailable, str):
-        unavailable = math.floor(int(unavailable.rstrip("%")) * (write.new.replicas or 0) / 100)
-    return bool(unavailable > 0 or get(body, "spec.strategy.rollingUpdate.maxSurge") in (0, "0%"))
+    return not write.behaviour.never_rolls and _down_at_once(write.new, write.new.replicas or 0) > 0
 
 
 def _renumbered(write: Write, pods: Sequence[Live]) -> Sequence[Live]:

@@ -78,7 +78,7 @@ class Comparison(NamedTuple):
     def masked(self, wanted: Wanted, live: Mapping[Key, Live], rulebook: Rulebook) -> Wanted:
         """Return what is wanted, with nothing that tests a guess and no delete that only stand-ins bring about."""
         desired = {
-            key: replace(one, manifest=self._manifest(one, live.get(key), rulebook))
+            key: replace(one, manifest=self._manifest(one, live.get(key), rulebook), from_git=self._from_git(key))
             for key, one in wanted.desired.items()
         }
         dropped = {}
@@ -86,10 +86,14 @@ class Comparison(NamedTuple):
             if self._is_unseen(key):
                 is_hook = self.inventory[key].admission == HOOK_MARK
                 if resource and key in live and not is_hook and (self.upgrades or self.sides.unreadable):
-                    desired[key] = Desired(key, resource, unknown(live[key], resource.api_version))
+                    desired[key] = Desired(key, resource, unknown(live[key], resource.api_version), from_git=())
             elif not self._is_left(key):
                 dropped[key] = resource
         return replace(wanted, desired=desired, dropped=dropped)
+
+    def _from_git(self, key: Key) -> tuple[Manifest, ...]:
+        blind = self.new.blind.desired.get(key)
+        return (blind.manifest,) if blind else ()
 
     def _is_left(self, key: Key) -> bool:
         """Return whether the chart leaves the object out only because it finds it."""

@@ -1,0 +1,76 @@
+"""A whole object with its secret values hidden. Its keys stay, so that one can see what it has."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from reconciler.model import paths
+from reconciler.model.generated import BLANK, Generated
+from reconciler.model.objects import Json, Manifest
+from reconciler.model.outcome import HIDDEN
+from reconciler.model.paths import Path
+from reconciler.model.policy import KindRules
+
+_IDENTITY = ("apiVersion", "kind", "metadata.name", "metadata.namespace")
+
+
+def hide_secrets(body: Json, manifest: Manifest, rules: KindRules, *, decrypted: bool) -> None:
+    """Hide what is secret, decrypted or generated in a body that was made from this manifest."""
+    identity = {path: paths.get(body, path) for path in _IDENTITY}
+    for value in manifest.generated:
+        if paths.get(body, value.path) is not None:
+            paths.put(body, value.path, _without_pieces(value))
+    fields = [path for pattern in rules.secret_fields for path in paths.expand(body, paths.parse(pattern))]
+    if manifest.masked:
+        fields += (*manifest.masked.hidden, *manifest.masked.secret)
+    hide_at(body, fields)
+    if decrypted:
+        body.update(_all_hidden(body, HIDDEN))
+    elif texts := (*manifest.secrets, *manifest.checksums):
+        body.update(without(texts, body))
+    for path, name in identity.items():
+        if name is not None:
+            paths.put(body, path, name)
+
+
+def hide_blanks(body: Json, blind: Manifest) -> None:
+    """Hide the stand-ins that a blind render has for what its chart makes up."""
+    for path in blind.volatile:
+        value = paths.get(body, path)
+        if isinstance(value, str) and BLANK in value:
+            paths.put(body, path, value.replace(BLANK, HIDDEN))
+        else:
+            hide_at(body, [path])
+
+
+def hide_at(body: Json, fields: Iterable[Path], mark: str = HIDDEN) -> None:
+    """Put the mark in place of every value in these fields."""
+    # All are found first, since the path to one may lead through an item's name that is itself to be hidden.
+    found = [(paths.get(body, path[:-1]), path[-1:]) for path in fields]
+    for parent, last in found:
+        if (value := paths.get(parent, last)) is not None:
+            paths.put(parent, last, _all_hidden(value, mark))
+
+
+def without(secrets: Sequence[str], value: Any) -> Any:
+    """Return the value with these texts hidden, wherever in it they are."""
+    if isinstance(value, dict):
+        return {name: without(secrets, item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [without(secrets, item) for item in value]
+    for secret in secrets if isinstance(value, str) else ():
+        value = value.replace(secret, HIDDEN)
+    return value
+
+
+def _all_hidden(value: Any, mark: str) -> Any:
+    if isinstance(value, dict):
+        return {name: _all_hidden(item, mark) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_all_hidden(item, mark) for item in value]
+    return None if value is None else mark
+
+
+def _without_pieces(value: Generated) -> str:
+    if not value.is_text:
+        return HIDDEN
+    return "".join(part if isinstance(part, str) else HIDDEN for part in value.parts)
