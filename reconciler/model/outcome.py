@@ -109,6 +109,8 @@ class Change(msgspec.Struct, frozen=True):
     """It starts a Job or a bare Pod."""
     contents: Contents | None = None
     call_outs: tuple[CallOut, ...] = ()
+    call_outs_if_new: tuple[CallOut, ...] = ()
+    """For an adopted object, those of its manifest alone. They tell nothing of the live object."""
 
     @property
     def category(self) -> Category:

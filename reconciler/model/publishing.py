@@ -105,7 +105,7 @@ def _with_public_parts(changes: Iterable[Change]) -> Iterator[Change]:
         if 0 < len(public) <= min(room, _OBJECT_BYTES):
             contents, room = Contents(public, public), room - len(public)
         call_outs = tuple(replace(one, text=one.public) for one in change.call_outs)
-        yield replace(change, contents=contents, call_outs=call_outs)
+        yield replace(change, contents=contents, call_outs=call_outs, call_outs_if_new=())
 
 
 def _change(change: Change) -> Change:

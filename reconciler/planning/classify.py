@@ -62,6 +62,7 @@ def of_write(found: Assessment, cure: Cure | None, policy: Policy, granted: Gran
         starts_run=write.starts_run,
         contents=disclosure.contents(write),
         call_outs=disclosure.call_outs(write),
+        call_outs_if_new=disclosure.call_outs_if_new(write),
     )
     if intent.hand_over:
         # Its approver saw the workload that it began with, which may be gone by now.

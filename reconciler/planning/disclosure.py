@@ -17,6 +17,7 @@ from reconciler.model.objects import Json
 from reconciler.model.outcome import CallOut, Contents, Topic
 from reconciler.model.plan import Desired, Intent
 from reconciler.model.publishing import DEFAULTS, only_clear, texts_in
+from reconciler.model.stand_ins import Masked
 from reconciler.planning.impact.changes import Write
 
 
@@ -37,7 +38,19 @@ def contents(write: Write) -> Contents | None:
 
 def call_outs(write: Write) -> tuple[CallOut, ...]:
     """Return the rights and the exposure that a write adds, the sensitive ones first."""
-    old, new = _comparable(write)
+    return _call_outs(write, write.old.body, write.new.body)
+
+
+def call_outs_if_new(write: Write) -> tuple[CallOut, ...]:
+    """Return all the rights and exposure in the manifest of an object that is adopted."""
+    manifest = write.intent.desired.manifest
+    is_copy_of_live = manifest.masked is not None and manifest.masked.unknown
+    return _call_outs(write, {}, manifest.body()) if write.intent.adopting and not is_copy_of_live else ()
+
+
+def _call_outs(write: Write, old: Json, new: Json) -> tuple[CallOut, ...]:
+    if masked := write.intent.desired.manifest.masked:
+        old, new = _comparable(masked, old, new)
     found: list[tuple[Topic, Finding]] = [("rights", one) for one in rights.granted(write.key, old, new)]
     found += (("exposure", one) for one in exposure.exposed(write.rules, old, new))
     if not found:
@@ -76,12 +89,9 @@ def _clear(desired: Desired) -> set[str]:
     return {text for manifest in manifests for text in in_the_clear(manifest)}
 
 
-def _comparable(write: Write) -> tuple[Json, Json]:
-    """Return the object before and after. In a pull request's plan, neither has a secret to test a guess against."""
-    masked = write.intent.desired.manifest.masked
-    if masked is None:
-        return write.old.body, write.new.body
-    old, new = deepcopy(write.old.body), deepcopy(write.new.body)
+def _comparable(masked: Masked, old: Json, new: Json) -> tuple[Json, Json]:
+    """Return the two sides of a pull request's edit, with no secret that a guess could be tested against."""
+    old, new = deepcopy(old), deepcopy(new)
     for path, _, value in masked.withheld:
         paths.put(new, path, value)
     # A secret field that changes is left empty on the old side, so that it counts as new.

@@ -40,6 +40,6 @@ def without_adopted_fields(outcome: Outcome) -> Outcome:
 
     def withheld(change: Change) -> Change:
         ruling = [reason for reason in change.reasons if f" by rule {change.rule}" in reason]
-        return replace(change, diff=(), reasons=(_FOREIGN, *ruling))
+        return replace(change, diff=(), reasons=(_FOREIGN, *ruling), call_outs=change.call_outs_if_new)
 
     return replace(outcome, changes=tuple(withheld(change) if change.adopt else change for change in outcome.changes))

@@ -10,8 +10,8 @@ import yaml
 
 from reconciler.api.pulls.merge_plan import MergePlan
 from reconciler.report.json import to_json
-from tests.harness import Site, eventually, said
-from tests.manifests import config, deployment, env, job, namespace_named, secret
+from tests.harness import Site, eventually, only, said
+from tests.manifests import config, custom, deployment, env, job, namespace_named, secret
 
 GUESS = "hunter-two"
 SECRETS = (
@@ -171,6 +171,18 @@ def test_a_charts_plan_is_true_and_tells_nothing_of_its_secrets(worlds, encrypt)
 
     invalid = review(worlds, values(replicas=-1) | {"chart/templates/web.yaml": WEB.replace("main", f"{GUESS}!")})
     assert "spec.replicas" in said(invalid.errors)
+
+
+def test_contents_and_call_outs_confirm_no_guess(worlds, encrypt):
+    def ingress(name, *hosts):
+        return json.dumps(custom("networking.k8s.io", "Ingress", name, rules=[{"host": host} for host in hosts]))
+
+    deploy_chart(worlds, encrypt, {"own": ingress("own", "{{ .Values.password }}")})
+    in_each(worlds, lambda site, secrets: site.by_hand("create", json.loads(ingress("theirs", secrets["password"]))))
+    templates = {"own": ingress("own", GUESS), "theirs": ingress("theirs", GUESS), "web": WEB}
+    guessed = review(worlds, {f"chart/templates/{name}.yaml": text for name, text in templates.items()})
+    assert {one.key.name for one in guessed.changes if one.call_outs} >= {"theirs"}
+    assert b"terminationGracePeriodSeconds" in only(guessed, "Deployment").contents.public
 
 
 def test_generated_secrets_and_encrypted_manifests_cannot_be_guessed_or_copied(worlds, encrypt):

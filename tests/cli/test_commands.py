@@ -47,6 +47,15 @@ def test_plan_and_sync_follow_the_json_contract(site):
     assert site.run("sync", "--approve", f"PersistentVolumeClaim/{site.namespace}/data").returncode == 0
 
 
+def test_plan_and_sync_offer_a_summary_alone(site):
+    site.commit(config(k="inner"))
+    assert "inner" in site.run("plan").stdout
+    assert site.run("sync", "--summary", "-o", "json").returncode == 2
+    for arguments in (["plan", "-o", "markdown"], ["sync"]):
+        said = site.run(*arguments, "--summary").stdout
+        assert "1 create: ConfigMap (1)" in said and "inner" not in said
+
+
 def test_plan_reads_the_working_tree_and_sync_only_commits(site):
     site.commit(config(k="committed"))
     site.write({"app.yaml": [config(k="edited")]})

@@ -1,10 +1,12 @@
 """An outcome in which every piece of text comes from a hostile manifest."""
 
+import json
+
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from reconciler.model.objects import Key
-from reconciler.model.outcome import Change, FieldDiff, Outcome, Problem
+from reconciler.model.outcome import CallOut, Change, Contents, FieldDiff, Outcome, Problem
 from reconciler.model.paths import names_in
 
 ATTACKS = [
@@ -50,5 +52,10 @@ def hostile(text):
     clear = frozenset([text, f"{text}\n{text}", *names_in(text)])
     change = replace(change, clear_old=clear, clear_new=clear)
     problems = (Problem(text, key, text, 1), Problem(text))
-    changes = (change, replace(change, held=True, data_loss=True), replace(change, drift=True))
+    whole = text.encode(errors="replace").decode()
+    body = json.dumps({whole: [whole, f"{whole}\n{whole}"]}).encode()
+    call_outs = (CallOut("rights", text, ("wildcard",), text), CallOut("exposure", text, (), text))
+    created = Change(key, "create", "in-place", text, contents=Contents(body, body), call_outs=call_outs)
+    alike = (replace(change, class_="in-place", diff=(FieldDiff("spec.size", 1, 2),)),) * 3
+    changes = (change, replace(change, held=True, data_loss=True), replace(change, drift=True), created, *alike)
     return Outcome(text, text, "held", changes, 1, problems, problems, problems, problems, True, True, text, (change,))

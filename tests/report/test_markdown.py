@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from reconciler.report.markdown import to_markdown
 from tests.report.hostile import ATTACKS, hostile, texts
-from tests.report.outcomes import CONFIG, DRIFT, FAILED, HELD, LOSS, PLAN, ROLLED_BACK, ROLLOUT, SCALE, many
+from tests.report.outcomes import CONFIG, DRIFT, FAILED, HELD, LOSS, PLAN, ROLLED_BACK, ROLLOUT, SCALE, field, many
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=60)
@@ -89,7 +89,8 @@ def test_troubled_apps_come_first_and_quiet_ones_are_folded():
 
 
 def test_diffs_go_first_then_harmless_rows_and_held_changes_last():
-    outcome = replace(HELD, changes=(*many(CONFIG, 30), *many(ROLLOUT, 30), LOSS))
+    edits = (replace(one, diff=(field("data.size", 0, size),)) for size, one in enumerate(many(CONFIG, 30)))
+    outcome = replace(HELD, changes=(*edits, *many(ROLLOUT, 30), LOSS))
     whole = to_markdown([outcome])
     assert to_markdown([outcome], len(whole.encode())) == whole
     rows = [(text.count("| in-place"), text.count("rolls 3 pods")) for text in (whole, to_markdown([outcome], 8000))]

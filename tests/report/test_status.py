@@ -50,7 +50,9 @@ def test_both_files_are_public():
 def test_a_file_of_format_1_is_still_understood():
     read = stored(data := (Path(__file__).parent / "status-format-1.json").read_bytes())
     (written,), again = json.loads(data)["apps"], app_json(read_status("shop", data), public=False)
-    assert written["changes"] and written == {name: again[name] for name in written}
+    changes = written.pop("changes")
+    assert changes and written.items() <= again.items()
+    assert all(old.items() <= new.items() for old, new in zip(changes, again["changes"], strict=True))
     assert status_files(QUIET, read) is None
     assert status_files(FAILED, read)
 

@@ -19,7 +19,7 @@ def test_changes_are_grouped_with_the_held_ones_first():
     text = plain(HELD)
     order = ["HELD for approval (1)", "Destructive (1)", "Scale-only (1)", "In-place (3)", "replicas kept at 6"]
     assert sorted(order, key=text.index) == order
-    assert "~ Deployment/shop/web  rolls 3 pods  web.yaml:1\n      the pod template changes\n" in text
+    assert "~ Deployment/shop/web  rolls 3 pods  web.yaml:1\n      ~ spec.template." in text
     assert '~ data.password: "hunter2" → "from-git"  (set by kubectl-edit)' in text
 
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from reconciler.model import paths, stand_ins
 from reconciler.model.objects import Key
-from reconciler.model.outcome import HIDDEN, Change, Contents, Problem
+from reconciler.model.outcome import HIDDEN, CallOut, Change, Contents, Problem
 from reconciler.model.plan import Plan
 from reconciler.model.record import Entry
 from reconciler.model.release import EXISTS
@@ -36,11 +36,18 @@ def finished(plan: Plan, inventory: Mapping[Key, Entry]) -> Plan:
     def contents(found: Contents) -> Contents:
         return Contents(text(found.shown.decode()).encode(), text(found.public.decode()).encode())
 
+    def call_outs(found: tuple[CallOut, ...]) -> tuple[CallOut, ...]:
+        return tuple(replace(one, text=text(one.text), public=text(one.public)) for one in found)
+
     def change(found: Change) -> Change:
         found = _with_doubts(found, masks[found.key]) if found.key in masks else found
         diff = tuple(replace(field, path=text(field.path)) for field in found.diff)
-        call_outs = tuple(replace(one, text=text(one.text), public=text(one.public)) for one in found.call_outs)
-        found = replace(found, call_outs=call_outs, contents=found.contents and contents(found.contents))
+        found = replace(
+            found,
+            contents=found.contents and contents(found.contents),
+            call_outs=call_outs(found.call_outs),
+            call_outs_if_new=call_outs(found.call_outs_if_new),
+        )
         return replace(
             found, key=key(found.key), effect=text(found.effect), reasons=tuple(map(text, found.reasons)), diff=diff
         )
