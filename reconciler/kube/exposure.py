@@ -52,10 +52,12 @@ def _on(ports: Sequence[Words]) -> Words:
 
 
 def _load_balancer(rules: KindRules, old: Json, new: Json) -> Iterator[Finding]:
+    if get(new, "spec.type") != "LoadBalancer":
+        return
     is_internal, sources = _is_internal(rules, new), _sources(new)
     goes_public = _is_internal(rules, old) and not is_internal
     reaches_further = goes_public or not all(_is_within(one, _sources(old)) for one in sources or _ANYWHERE)
-    ports = _added([] if reaches_further else _ports(old, "LoadBalancer"), _ports(new, "LoadBalancer"))
+    ports = _added([] if reaches_further else _ports(old, "LoadBalancer"), _ports(new))
     if not ports:
         return
     words = ("an internal load balancer on " if is_internal else "a load balancer on ", *_on(ports))

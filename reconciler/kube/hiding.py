@@ -15,6 +15,9 @@ _IDENTITY = ("apiVersion", "kind", "metadata.name", "metadata.namespace")
 
 def hide_secrets(body: Json, manifest: Manifest, rules: KindRules, *, decrypted: bool) -> None:
     """Hide what is secret, decrypted or generated in a body that was made from this manifest."""
+    is_marked = decrypted or manifest.generated or manifest.secrets or manifest.checksums or manifest.masked
+    if not (is_marked or rules.secret_fields):
+        return
     identity = {path: paths.get(body, path) for path in _IDENTITY}
     for value in manifest.generated:
         if paths.get(body, value.path) is not None:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from reconciler.model.outcome import Outcome, Problem
 from reconciler.model.text import plural, shorten, visible
 from reconciler.report import wording
@@ -40,7 +42,8 @@ def _lead(outcomes: Sequence[Outcome], paint: Paint) -> Iterator[str]:
             yield f"{paint(visible(outcome.name), BOLD)} · {headline}"
         serious = [one for one in wording.by_danger(outcome.changes) if one.held or one.category == "destructive"]
         sensitive = [(key, one) for key, one in wording.call_outs(outcome.changes) if one.dangers]
-        yield from row_lines(list(map(Row, serious[:_LEADING])), paint)
+        marked = (replace(one, effect=f"HELD: {one.effect}") if one.held else one for one in serious[:_LEADING])
+        yield from row_lines(list(map(Row, marked)), paint)
         yield from call_out_lines(sensitive[:_LEADING], paint)
         if more := len(serious[_LEADING:]) + len(sensitive[_LEADING:]):
             yield paint(f"    … {more:,} more below", DIM)

@@ -87,7 +87,7 @@ def test_only_a_long_report_starts_with_a_summary():
     assert text(PLAN).startswith("App shop")
     lead = text(plan(*many(CREATE, 60), LOSS, replace(CREATE, call_outs=ADMIN))).partition("\n\n")[0]
     assert lead.startswith("Summary · Plan: 62 changes")
-    assert "!! DATA LOSS !!" in lead and "everything away" in lead
+    assert "!! DATA LOSS !!  HELD: deletes" in lead and "everything away" in lead
 
 
 def test_a_sensitive_call_out_outlasts_all_other_rows_of_a_short_comment():
