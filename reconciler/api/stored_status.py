@@ -44,7 +44,9 @@ def _name(app: str) -> str:
 def _bare(status: AppStatus) -> Json:
     outcome = status.outcome
     changes, reverted = (
-        tuple(replace(change, diff=(), reasons=change.reasons if change.held else ()) for change in listed)
+        tuple(
+            replace(change, diff=(), contents=None, reasons=change.reasons if change.held else ()) for change in listed
+        )
         for listed in (outcome.changes, outcome.reverted)
     )
     bare = app_json(replace(outcome, changes=changes, reverted=reverted, skipped=()), public=True)

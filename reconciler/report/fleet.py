@@ -61,7 +61,7 @@ def _plan(outcome: Outcome) -> Outcome:
         cluster="",
         deploy=0,
         changes=tuple(map(_change, outcome.changes)),
-        reverted=tuple(replace(_change(change), diff=()) for change in outcome.reverted),
+        reverted=tuple(replace(_change(change), diff=(), contents=None) for change in outcome.reverted),
         errors=tuple(map(_problem, outcome.errors)),
         warnings=tuple(map(_problem, outcome.warnings)),
         kept=tuple(map(_problem, outcome.kept)),

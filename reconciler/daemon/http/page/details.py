@@ -115,7 +115,7 @@ class Details:
         if status is None or not any(finding.kind in ("held", "waiting") for finding in row.findings):
             return None
         outcome = published(status.outcome)
-        if not any(change.diff for change in outcome.changes):
+        if not any(change.diff or change.contents for change in outcome.changes):
             same = (one for one in self._of_branch(row) if _gist(one) == _gist(outcome))
             outcome = next(same, outcome)
         if outcome.deployed and not status.waiting:

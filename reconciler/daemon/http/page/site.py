@@ -20,6 +20,7 @@ from reconciler.model.app_health import WORST_FIRST
 from reconciler.model.publishing import published_text
 from reconciler.model.text import plural, shorten, visible
 from reconciler.report import moments, wording
+from reconciler.report.contents import content_lines
 from reconciler.report.diff import diff_lines
 
 _HERE = Path(__file__).parent
@@ -45,6 +46,7 @@ class Site:
             "moments": moments,
             "plural": plural,
             "diff_lines": diff_lines,
+            "content_lines": content_lines,
             "relative": lambda moment: moments.relative(moment, datetime.now(UTC)),
             "health_tones": rows.HEALTH_TONES,
             "most": _ROWS,
