@@ -1,6 +1,5 @@
 """Keeps the standing of one cluster's apps current, on every replica, and whether or not a deploy is under way."""
 
-import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -25,6 +24,8 @@ from reconciler.model.standing import Standing
 from reconciler.planning.rulebook import Rulebook
 
 _TICK = 1
+_AT_THE_LATEST = 30
+"""A watch that is refused tells of no change. While the watches work, a look asks the cluster nothing."""
 _WHILE_DEPLOYING = 3
 _WHILE_UNWELL = 5
 _LOOKS_A_SECOND = 5
@@ -89,7 +90,7 @@ class Monitor:
         return [Known(one.app, self._shown(one, why), one.keys) for one in self._watched.values()]
 
     def _shown(self, one: _Watched, why_down: str | None) -> Standing | None:
-        if not (why := why_down or one.error):
+        if not (why := why_down or one.error or self.loop.error):
             return one.standing
         standing = one.standing or self._placed(Record(one.app.name), self._context)
         checked = standing.health.checked and max(standing.health.checked, self._answered if why_down else "")
@@ -143,7 +144,7 @@ class Monitor:
         return replace(standing, status=status, health=found, unread="" if head else "its source is being read")
 
     def _health(self, one: _Watched, record: Record, pause: float) -> AppHealth:
-        one.health_due = math.inf
+        one.health_due = time.monotonic() + _AT_THE_LATEST
         if not record.applied or self.rulebook is None:
             return AppHealth()
         clusters = self._parts.clusters
