@@ -63,6 +63,16 @@ def test_what_a_chart_reads_from_a_secret_is_in_no_report_and_no_cache(site, tmp
     assert "hunter2" not in f"{copied}{failed}{cached}".lower()
 
 
+@pytest.mark.parametrize("place", ["labels", "annotations"])
+def test_an_object_that_exists_only_after_a_lookup_may_quote_a_secret_in_its_metadata(site, place):
+    site.by_hand("create", secret("db", password="hunter2"))
+    quoting = f"apiVersion: v1\nkind: ServiceAccount\nmetadata: {{name: a, {place}: {{k: {{{{ $password }}}} }} }}\n"
+    guard = '{{ if lookup "v1" "Secret" .Release.Namespace "db" }}\n'
+    site.commit(files=chart(LOOKED_UP, config(), guard, quoting, "{{ end }}\n"))
+    shown = site.run("plan").stdout
+    assert ("ServiceAccount" in shown, "hunter2" in shown) == (True, False)
+
+
 def test_a_chart_that_leaves_out_what_is_not_its_releases_keeps_what_it_made(site):
     def unless_anothers(name):
         release = looked_up("ConfigMap", name, path='"metadata" "annotations" "meta.helm.sh/release-name"')[3:-3]

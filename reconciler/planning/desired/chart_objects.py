@@ -18,6 +18,7 @@ from reconciler.model.release import EXISTS, Release
 from reconciler.planning.diff import differences
 
 _CHECKSUM = re.compile("[0-9a-f]{64}")
+_IDENTITY = {("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace")}
 
 
 class Terms(msgspec.Struct, frozen=True):
@@ -108,12 +109,13 @@ def _marked(manifest: Manifest, blind: Manifest | None, earlier: tuple[Path, ...
         return manifest
     body = _body(manifest.blanked())
     if blind is None:
-        looked_up = [path for path, _, _ in differences({}, body) if path[0] not in ("apiVersion", "kind", "metadata")]
+        doubted = [path for path, _, _ in differences({}, body) if path[:2] not in _IDENTITY]
+        looked_up = [path for path in doubted if path[0] != "metadata"]
     else:
-        looked_up = [_whole_lists(path) for path, _, _ in differences(_body(blind), body)]
+        doubted = looked_up = [_whole_lists(path) for path, _, _ in differences(_body(blind), body)]
     fields = dict.fromkeys([*manifest.volatile, *(blind.volatile if blind else ()), *looked_up, *earlier])
     fields.pop(EXISTS, None)
-    may_quote = any(_may_quote(manifest, path, paths.get(body, path)) for path in looked_up)
+    may_quote = any(_may_quote(manifest, path, paths.get(body, path)) for path in doubted)
     return replace(manifest, volatile=tuple(fields), decrypted=manifest.decrypted or (read_secrets and may_quote))
 
 
