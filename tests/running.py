@@ -88,9 +88,12 @@ class Daemon:
         proof = {"X-Hub-Signature-256": "sha256=" + hmac.new(SECRET.encode(), b"{}", hashlib.sha256).hexdigest()}
         assert self.http.post(f"{self.url}/webhook", content=b"{}", headers=proof).status_code == 202
 
+    def metrics(self):
+        return self.http.get(f"{self.url}/metrics").text
+
     def metric(self, name, **labels):
         """The sum of the samples that have these labels."""
-        samples = re.findall(rf"^reconciler_{name}\{{(.*)\}} (\S+)$", self.http.get(f"{self.url}/metrics").text, re.M)
+        samples = re.findall(rf"^reconciler_{name}\{{(.*)\}} (\S+)$", self.metrics(), re.M)
         return sum(float(value) for have, value in samples if all(f'{k}="{v}"' in have for k, v in labels.items()))
 
     def page(self, path=""):

@@ -61,6 +61,7 @@ def _standing(platform: Revision, app: App, outcome: Outcome) -> Standing:
         health=health.of_app(reader, state, Rulebook(platform.policy)) if record.applied else AppHealth(),
         cluster=outcome.cluster,
         flags=platform.readers.clusters.flags_for(app.context),
+        description=platform.description,
     )
 
 

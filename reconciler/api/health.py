@@ -16,10 +16,10 @@ from reconciler.deploy.examine import read_promise, standing_health
 from reconciler.deploy.pod_watch import children_of
 from reconciler.kube import redaction
 from reconciler.kube.health import has_health, serving
-from reconciler.kube.health.standing import standing, with_shortfall
+from reconciler.kube.health.standing import is_stopped, standing, with_shortfall
 from reconciler.kube.health.trouble import pod_refusal
 from reconciler.kube.health.value import HEALTHY, SILENT, Health
-from reconciler.kube.kinds import is_custom
+from reconciler.kube.kinds import JOB, is_custom
 from reconciler.kube.workloads import behaviour
 from reconciler.model.app import App
 from reconciler.model.app_health import WORST_FIRST, AppHealth, ObjectHealth
@@ -29,6 +29,7 @@ from reconciler.model.objects import Key, Live, Resource
 from reconciler.model.policy import KindRules
 from reconciler.model.record import Entry, State
 from reconciler.observe import live as lists
+from reconciler.planning.desired import autoscalers
 from reconciler.planning.rulebook import Rulebook
 from reconciler.source.config.policies import with_health_rule
 
@@ -41,15 +42,14 @@ class _Seen(NamedTuple):
 
 def of_app(reader: Reader, state: State, rulebook: Rulebook) -> AppHealth:
     """Return the app's health. Raises ClusterError if the cluster does not answer."""
-    inventory = {key: entry for key, entry in state.standing.items() if has_health(rulebook.rules_of(key.group_kind))}
-    unwell = [one for one in _objects(reader, state, inventory, rulebook, all_pods=False) if one.state != "healthy"]
+    unwell = [one for one in _objects(reader, state, rulebook, every=False) if one.state != "healthy"]
     unwell.sort(key=lambda one: (not one.tells, WORST_FIRST.index(one.state), one.failing_pod is None, one.key))
     return AppHealth(tuple(unwell), timestamp())
 
 
 def of_objects(reader: Reader, state: State, rulebook: Rulebook) -> list[ObjectHealth]:
     """Return every object of the app, each with its pods."""
-    return sorted(_objects(reader, state, state.standing, rulebook, all_pods=True), key=lambda one: one.key[1:])
+    return sorted(_objects(reader, state, rulebook, every=True), key=lambda one: one.key[1:])
 
 
 def watch_objects(clusters: Clusters, app: App) -> bool:
@@ -73,40 +73,71 @@ def _resources(reader: Reader, inventory: Mapping[Key, Entry]) -> dict[Key, Reso
     return {key: resource for key, resource in found.items() if resource}
 
 
-def _objects(
-    reader: Reader, state: State, inventory: Mapping[Key, Entry], rulebook: Rulebook, *, all_pods: bool
-) -> Iterator[ObjectHealth]:
-    resources, deploying = _resources(reader, inventory), state.record.pending is not None
+def _objects(reader: Reader, state: State, rulebook: Rulebook, *, every: bool) -> Iterator[ObjectHealth]:
+    """Yield at least the objects that are not healthy. With `every`, all of them, with their pods."""
+    record, inventory = state.record, state.standing
+    resources, deploying = _resources(reader, inventory), record.pending is not None
     grouped = lists.by_resource(resources)
-    read = partial(_lives, reader, state.record.app, grouped)
+    read = partial(_lives, reader, record.app, grouped)
     listed = map(read, grouped) if isinstance(reader, WatchingReader) else concurrently(read, grouped)
     lives, seen = dict(zip(grouped, listed, strict=True)), []
     for key, entry in inventory.items():
         rules, found = rulebook.rules_of(key.group_kind), lives[resources[key]] if key in resources else {}
         if found is None or (key not in resources and key.group in reader.catalog().unavailable):
-            yield ObjectHealth(key, "unknown", "its kind cannot be read")
-        elif live := found.get(key):
+            yield ObjectHealth(key, "unknown", "its kind cannot be read", tells=has_health(rules))
+        elif (live := found.get(key)) is None:
+            yield _absent(key, rules, entry, deploying=deploying)
+        elif every or has_health(rules):
             seen.append(_Seen(rules, live, _health(reader, rules, resources[key], live, entry)))
-        elif behaviour(rules).runs_once:
-            yield ObjectHealth(key, "healthy", "it has run, and is gone")
-        else:
-            yield ObjectHealth(key, "progressing" if deploying else "unhealthy", "missing", serves=False)
-    pods = _pods(reader, [one for one in seen if all_pods or one.health.state != "healthy"])
-    age = partial(seconds_since, now=datetime.now(UTC))
+    stopped = _stopped(reader, seen)
+    pods = _pods(reader, [one for one in seen if every or one.health.state != "healthy"])
+    age, last = partial(seconds_since, now=datetime.now(UTC)), record.last_deploy
+    seen_healthy = last.finished if last and record.verified else ""
     for rules, live, health in seen:
-        yield standing(rules, live, health, pods.get(live.key), age, deploying=deploying)
+        found_now = standing(
+            rules, live, health, pods.get(live.key), age, deploying=deploying, seen_healthy=seen_healthy
+        )
+        if live.key in stopped:
+            yield ObjectHealth(live.key, "unhealthy", "scaled to 0, and not by git or an autoscaler", serves=False)
+        elif behaviour(rules).runs_once and live.key in record.failed and last and last.result == "rolled-back":
+            # The revert has answered for it, and the Job stays so that its log can be read.
+            yield replace(found_now, tells=False)
+        else:
+            yield found_now
+
+
+def _absent(key: Key, rules: KindRules, entry: Entry, *, deploying: bool) -> ObjectHealth:
+    if behaviour(rules).runs_once:
+        return ObjectHealth(key, "healthy", "it has run, and is gone")
+    if not entry.uid and not has_health(rules):
+        return ObjectHealth(key, "unknown", "not created yet", tells=False)
+    return ObjectHealth(key, "progressing" if deploying else "unhealthy", "missing", serves=False)
 
 
 def _lives(
     reader: Reader, app: str, grouped: Mapping[Resource, list[Key]], resource: Resource
 ) -> Mapping[Key, Live] | None:
-    """Return the app's objects of one kind, or None if the server refuses that list."""
+    """Return the app's objects of one kind, even without their label, or None if the server refuses that."""
     try:
-        return lists.owned(reader, app, resource, grouped[resource])
+        labelled = lists.owned(reader, app, resource, grouped[resource])
+        # Jobs that have run and gone would cost a request at every look.
+        others = [key for key in grouped[resource] if key not in labelled and key.group_kind != JOB]
+        return {**labelled, **lists.by_name(reader, resource, others)} if others else labelled
     except ClusterError as error:
         if isinstance(error.__cause__, ApiError):
             return None
         raise
+
+
+def _stopped(reader: Reader, objects: list[_Seen]) -> set[Key]:
+    """Return the workloads that are at 0, unless git or something that scales them wants that."""
+    at_zero = {one.live.key: one.live for one in objects if one.live.cached(_is_stopped, one.rules)}
+    scalers, are_known = lists.autoscalers(reader, reader.catalog(), {key.namespace for key in at_zero})
+    return {key for key, live in at_zero.items() if are_known and not autoscalers.may_stop(live, scalers)}
+
+
+def _is_stopped(live: Live, rules: KindRules) -> bool:
+    return is_stopped(rules, replace(live))
 
 
 def _health(reader: Reader, rules: KindRules, resource: Resource, live: Live, entry: Entry) -> Health:

@@ -1,5 +1,6 @@
 """What git adds to the standing of apps: a newer commit that nothing has judged, and the policies for their health."""
 
+import copy
 import os
 import queue
 import threading
@@ -102,10 +103,10 @@ def _look_in(
 def _by_flags(project: Project, record: Record) -> Teams:
     """Return the newest commit with the one app that the flags of its last sync described."""
     assert record.binding
-    snapshot = project.newest()
+    snapshot, project = project.newest(), copy.copy(project)
     path = os.path.relpath(record.binding.path, snapshot.base or ".")
-    selection = project.selection._replace(app=(record.app,), path=path, namespace=record.binding.namespace)
-    return Teams(project.revision(snapshot, apps=selection.apps(snapshot)), project.sources)
+    project.selection = project.selection._replace(app=(record.app,), path=path, namespace=record.binding.namespace)
+    return Teams(project.revision(snapshot), project.sources)
 
 
 def _look_at(standing: Standing, teams: Teams) -> Looked:
@@ -117,7 +118,8 @@ def _look_at(standing: Standing, teams: Teams) -> Looked:
     revision = teams.revision_of(app)
     if foreign_source(revision, app, record):
         raise SourceError(f"it was deployed from {record.location}, which is not at hand. Give that as REPO.")
-    standing = replace(standing, record=blame.with_commits(revision, record, (record.running, record.last_deploy)))
+    record = blame.with_commits(revision, record, (record.running, record.last_deploy))
+    standing = replace(standing, record=record, description=revision.description)
     return Looked(_with_newest(standing, revision, app), teams.platform.policy)
 
 
@@ -129,11 +131,11 @@ def _with_newest(standing: Standing, revision: Revision, app: App) -> Standing:
         return standing
     if history and not history.has(record.applied):
         raise SourceError("this copy of its repository lacks the deployed commit. Fetch it.")
-    if history and (
-        (history.contains(record.applied, head) and head != record.applied) or history.contains(judged, head)
-    ):
-        # This copy is behind, so it knows of nothing newer.
-        return standing
+    # A clone may be behind, and then knows of nothing newer. At its URL, the branch has been moved back.
+    if history and not is_url(revision.origin(app).location):
+        has_passed_it = history.contains(record.applied, head) and head != record.applied
+        if has_passed_it or history.contains(judged, head):
+            return standing
     if status and (history is None or history.has(judged)) and not blame.differs(revision, app, judged):
         return standing
     deployed, settings = revision.as_deployed(app, record, record.applied)

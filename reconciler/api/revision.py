@@ -80,6 +80,10 @@ class Revision:
     def apps(self) -> Apps:
         return self._apps or self._selection.apps(self.snapshot)
 
+    @property
+    def description(self) -> tuple[str, ...]:
+        return (self.platform or self)._selection.description()
+
     def masked(self, mask: Mask, base_apps: Apps | None = None) -> "Revision":
         """Return this revision under a mask, which every revision that is reached from it has too."""
         apps = self.untrusted.apps if self.untrusted else base_apps

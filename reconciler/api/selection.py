@@ -28,6 +28,11 @@ class Selection(NamedTuple):
             raise UsageError("There is a reconciler.yaml. Drop --flux and --argocd, and list the folder under include.")
         return read_apps(snapshot, self.app, self.path, self.namespace, self.context)
 
+    def description(self) -> tuple[str, ...]:
+        """Return the flags that say what a `reconciler.yaml` otherwise would."""
+        flags = {"--path": self.path, "--namespace": self.namespace, "--flux": self.flux, "--argocd": self.argocd}
+        return tuple(word for flag, value in flags.items() if value not in (None, ".") for word in (flag, str(value)))
+
     def checked(self, apps: Apps) -> Apps:
         """Return the apps, unless `--context` reads as a choice among a fleet's clusters, which it is not."""
         if self.context and not self.app and any(self.context in each.contexts_of(entry) for entry in apps.fleets):

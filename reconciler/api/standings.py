@@ -11,7 +11,7 @@ from reconciler.api.whereabouts import context_of, listed_apps
 from reconciler.cluster.client import concurrently
 from reconciler.cluster.reader import Reader
 from reconciler.cluster.resources import LEASES
-from reconciler.cluster.state import Store
+from reconciler.cluster.state import Store, Unreadable
 from reconciler.deploy.sync import deploy_lease_name
 from reconciler.model import transitions
 from reconciler.model.app_state import AppStatus, status_by_hand
@@ -64,8 +64,15 @@ def _on_cluster(
     connection, flags = client.connection, clusters.flags_for(context)
     placed = Standing(record=Record(""), cluster=connection.name, server=connection.host, flags=flags)
     found: list[tuple[State, Standing]] = []
+    damaged = []
     for name in names:
-        state = Store(reader, namespace, name).state()
+        try:
+            state = Store(reader, namespace, name).state()
+        except Unreadable as error:
+            if not every:
+                raise
+            damaged.append(replace(placed, record=Record(name), unreachable=str(error)))
+            continue
         status = _status(stored_status.read(reader, namespace, name), state.record)
         if not (every or state.record.binding or status):
             raise records.no_record(reader, namespace, name)
@@ -80,7 +87,7 @@ def _on_cluster(
             return standing
         return replace(standing, health=health.of_app(reader, state, Rulebook(policy or usual)))
 
-    return concurrently(with_health, range(len(found)))
+    return [*concurrently(with_health, range(len(found))), *damaged]
 
 
 def _status(stored: AppStatus | None, record: Record) -> AppStatus | None:

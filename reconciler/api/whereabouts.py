@@ -1,13 +1,22 @@
 """Which cluster an app is on, for commands that are given only its name."""
 
 import logging
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from reconciler.model.app import App
 from reconciler.model.errors import SourceError, UsageError
-from reconciler.source.config.apps import FILE, apps_in, configuration_file, contexts_among, includes_apps, read_apps
+from reconciler.source.config.apps import (
+    APP_NAME,
+    FILE,
+    apps_in,
+    configuration_file,
+    contexts_among,
+    includes_apps,
+    read_apps,
+)
 from reconciler.source.errors import FileErrors
 from reconciler.source.git.repository import Repository
 from reconciler.source.git.url import is_url
@@ -20,6 +29,8 @@ _EARLIER_VERSIONS = 20
 
 def context_of(app: str, repo: str | None, context: str | None) -> str | None:
     """Return the app's kube context: the one given, or the one in the `reconciler.yaml` of REPO or of this folder."""
+    if not re.fullmatch(APP_NAME, app):
+        raise UsageError(f"{app!r} is not an app's name, which has only lower-case letters, digits and dashes.")
     if repo is None and context:
         return context
     if repo and (is_url(repo) or Path(repo, "HEAD").is_file()):

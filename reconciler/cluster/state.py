@@ -33,6 +33,10 @@ class StateChanged(ClusterError):
     """Someone else wrote the state since we read it."""
 
 
+class Unreadable(ClusterError):
+    """One app's state is damaged, or of a later release."""
+
+
 class _Stored(msgspec.Struct):
     data: dict[str, bytes]
 
@@ -88,12 +92,12 @@ def _decode(secret: Live, shape: type[_Shape]) -> _Shape:
     try:
         text = stored_json(secret)
         if (found := msgspec.json.decode(text, type=_Format).format) > FORMAT:
-            raise ClusterError(
+            raise Unreadable(
                 f"{secret.key} is in format {found}, and this release reads up to {FORMAT}. Upgrade reconciler."
             )
         return msgspec.json.decode(text, type=shape)
     except (KeyError, zlib.error, msgspec.DecodeError) as error:
-        raise ClusterError(
+        raise Unreadable(
             f"{secret.key} holds damaged app state. Restore it, or delete it: the next sync then records the "
             "objects that git lists, and leaves all others running."
         ) from error

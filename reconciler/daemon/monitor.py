@@ -141,7 +141,9 @@ class Monitor:
             if record.pending:
                 one.health_due = min(one.health_due, time.monotonic() + _WHILE_DEPLOYING)
         standing = self._placed(record, parts.clusters.reader(app.context).client.connection.name)
-        return replace(standing, status=status, health=found, unread="" if head else "its source is being read")
+        if head is None:
+            return replace(standing, health=found, unread="its source is being read")
+        return replace(standing, status=status, health=found, description=head.revision.description)
 
     def _health(self, one: _Watched, record: Record, pause: float) -> AppHealth:
         one.health_due = time.monotonic() + _AT_THE_LATEST

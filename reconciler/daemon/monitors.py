@@ -3,13 +3,13 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 from reconciler.daemon.loop import Loop
 from reconciler.daemon.monitor import Known, Monitor
 from reconciler.daemon.parts import Parts
 from reconciler.daemon.publish.notifications import PART, Notifications, why_unheard
-from reconciler.daemon.sharding import Sharding
 from reconciler.model.app import App
 from reconciler.model.events import Event, StateChanged, app_of
 from reconciler.model.policy import Policy
@@ -24,19 +24,20 @@ class _Cluster(NamedTuple):
 
 
 class Monitors:
-    """Only the platform's poller changes it. Each mapping is replaced whole, so that any thread may read it."""
+    """One thread at a time changes it. Each mapping is replaced whole, so that any thread may read it."""
 
-    def __init__(self, parts: Parts, is_ours: Callable[[str], bool]) -> None:
+    def __init__(self, parts: Parts, is_ours: Callable[[str], bool], why_down: Callable[[str], str | None]) -> None:
+        self._why_down = why_down
         self._parts, self._is_ours, self._channels = parts, is_ours, Channels()
         self._clusters: Mapping[str, _Cluster] = {}
         self._apps: Mapping[str, App] = {}
         self._unheard = ""
 
-    def follow(self, apps: Mapping[str, App], policy: Policy, sharding_of: Callable[[str], Sharding]) -> None:
+    def follow(self, apps: Mapping[str, App], policy: Policy) -> None:
         by_context = defaultdict(list)
         for app in apps.values():
             by_context[app.context].append(app)
-        new = {context: self._open(context, sharding_of(context)) for context in by_context.keys() - self._clusters}
+        new = {context: self._open(context) for context in by_context.keys() - self._clusters}
         self._clusters, self._apps = {**self._clusters, **new}, apps
         for context, cluster in self._clusters.items():
             cluster.monitor.follow(by_context[context], policy)
@@ -72,8 +73,8 @@ class Monitors:
         app = self._apps.get(name)
         return self._clusters.get(app.context) if app else None
 
-    def _open(self, context: str, sharding: Sharding) -> _Cluster:
-        monitor, notifications = Monitor(context, self._parts, lambda: sharding.why_down), None
+    def _open(self, context: str) -> _Cluster:
+        monitor, notifications = Monitor(context, self._parts, partial(self._why_down, context)), None
         monitor.loop.start()
         if self._channels:
             notifications = Notifications(context, self._channels, self._parts.clusters, monitor.known, self._is_ours)

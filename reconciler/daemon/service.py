@@ -14,6 +14,7 @@ from reconciler.cluster import state
 from reconciler.cluster.client import concurrently
 from reconciler.cluster.resources import DEFINITIONS, SECRETS
 from reconciler.cluster.watch import Seen
+from reconciler.daemon import on_record
 from reconciler.daemon.app import drift
 from reconciler.daemon.app.worker import Worker
 from reconciler.daemon.feed import Feed, Wiring
@@ -33,8 +34,10 @@ from reconciler.daemon.schedule import Schedule
 from reconciler.daemon.sharding import Sharding, nudge_in
 from reconciler.model.app import App
 from reconciler.model.errors import UsageError
-from reconciler.model.events import Concluded, Event, HandedOn, Repaired, Sink, StateChanged, app_of
+from reconciler.model.events import Concluded, Event, HandedOn, Looked, Repaired, Sink, StateChanged, app_of
 from reconciler.model.objects import canonical, digest
+from reconciler.model.record import Record
+from reconciler.source.config.policies import built_in_policy
 from reconciler.source.git.repository import Repository
 from reconciler.source.git.url import normalised
 from reconciler.source.hosts import all_hosts
@@ -47,6 +50,7 @@ log = logging.getLogger(__name__)
 _FULL_CHECK_EVERY = 6 * 3600
 _READ_AGAIN_EVERY = 600
 _STOP_WITHIN = 10
+_ON_RECORD_EVERY = 3
 
 
 class Daemon:
@@ -72,7 +76,9 @@ class Daemon:
         )
         self._feeds = Feeds(project, forges, wiring)
         self._sinks: list[Sink] = [self._metrics, sinks.to_log, partial(sinks.to_cluster, clusters)]
-        self._monitors = Monitors(self._parts, self._is_ours)
+        self._monitors = Monitors(self._parts, self._is_ours, self._why_down)
+        self._unserved: set[str] = set()
+        self._until_read = Loop("apps on record", self._watch_those_on_record)
         self._sinks += [self._to_feeds, self._wake_workers, self._monitors]
 
     def run(self) -> None:
@@ -91,7 +97,7 @@ class Daemon:
         self._schedule.every(_FULL_CHECK_EVERY, self._check_fully)
         self._schedule.every(_READ_AGAIN_EVERY, self._feeds.read_included_again)
         self._schedule.start()
-        for loop in self._feeds.platform.loops:
+        for loop in (*self._feeds.platform.loops, self._until_read):
             loop.start()
         self._stopping.wait()
         self._shut_down()
@@ -134,7 +140,7 @@ class Daemon:
         with self._placing:
             pushers = [pusher for feed in self._feeds for pusher in feed.pushers]
             others = {loop for feed in self._feeds for loop in feed.loops} - {pusher.loop for pusher in pushers}
-            others.update(self._monitors.loops)
+            others.update([*self._monitors.loops, self._until_read])
             loops = [*self._cluster_loops(), *others]
         for loop in loops:
             loop.stop()
@@ -207,7 +213,22 @@ class Daemon:
                 worker.loop.start()
         self._workers = workers
         self._schedule.follow(apps, self._scheduled)
-        self._monitors.follow(apps, self._feeds.policy, self._sharding)
+        self._monitors.follow(apps, self._feeds.policy)
+        self._unserved = set()
+
+    def _watch_those_on_record(self) -> float | None:
+        """Keep health and notifications going in a daemon that has started while its repository cannot be read."""
+        platform = self._feeds.platform
+        if platform.poller.head is None and platform.poller.loop.error and not self._flags.plan_only:
+            apps, reader = on_record.apps_of(platform.project), self._clusters.reader(self._flags.selection.context)
+            unserved = {name for name in apps if not on_record.is_served(reader, self._flags.state_namespace, name)}
+            with self._placing:
+                if platform.poller.head is None:
+                    self._monitors.follow(apps, built_in_policy())
+                    self._unserved = unserved
+            for name in unserved:
+                self._monitors(Looked(Record(name), None, ""))
+        return None if platform.poller.head else _ON_RECORD_EVERY
 
     def _retire(self, worker: Worker, *, is_listed: bool) -> None:
         name = worker.app.name
@@ -235,7 +256,10 @@ class Daemon:
 
     def _is_ours(self, name: str) -> bool:
         worker = self._workers.get(name)
-        return worker is not None and worker.assignment.held
+        return worker.assignment.held if worker else name in self._unserved
+
+    def _why_down(self, context: str) -> str | None:
+        return self._shardings[context].why_down if context in self._shardings else None
 
     def _reachable(self, app: App) -> bool:
         return app.context in self._shardings and self._shardings[app.context].present
@@ -287,7 +311,8 @@ class Daemon:
         return is_read and (any(reached) or not reached) and not self._stopping.is_set()
 
     def _metrics_text(self) -> bytes:
-        healthy = {app.name: standing.is_well for app, standing, _ in self._monitors.known() if standing}
+        known = (one.standing for one in self._monitors.known() if one.standing)
+        healthy = {one.name: one.is_well for one in known if one.record.applied or one.unreachable}
         return self._metrics.text({part: bool(error) for part, error in self._errors().items()}, healthy)
 
 

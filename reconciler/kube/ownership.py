@@ -42,7 +42,12 @@ def role(entry: Json) -> Role:
         return "kept"
     if manager in _APPLIERS or (manager == "kubectl" and applies):
         return "applier"
-    return "hand" if manager.startswith("kubectl") or manager in ("k9s", "oc") else "controller"
+    return "hand" if is_by_hand(entry) else "controller"
+
+
+def is_by_hand(entry: Json) -> bool:
+    manager: str = entry.get("manager", "")
+    return manager.startswith("kubectl") or manager in ("k9s", "oc")
 
 
 def tree_of(entry: Json) -> Json:

@@ -30,9 +30,9 @@ class ObjectHealth(msgspec.Struct, frozen=True):
     pods: tuple[PodHealth, ...] = ()
     """The one that says most comes first."""
     serves: bool = True
-    """It has as many ready pods as a good rollout leaves."""
+    """It has a ready pod, or is meant to have none."""
     tells: bool = True
-    """False if its kind never says whether it works, so that `unknown` is no reason to doubt the app."""
+    """False if its state is no reason to doubt the app, as when its kind never says whether it works."""
 
     @property
     def failing_pod(self) -> PodHealth | None:
@@ -62,7 +62,7 @@ class AppHealth(msgspec.Struct, frozen=True):
     @property
     def is_well(self) -> bool:
         """Whether it is healthy, or only in a rollout that keeps serving."""
-        return self.state in ("healthy", "progressing") and all(one.serves for one in self.objects)
+        return self.state in ("healthy", "progressing") and all(one.serves or not one.tells for one in self.objects)
 
     def those(self, state: HealthState) -> list[ObjectHealth]:
-        return [one for one in self.objects if one.state == state]
+        return [one for one in self.objects if one.state == state and one.tells]

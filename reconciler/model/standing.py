@@ -15,6 +15,8 @@ class Standing(msgspec.Struct, frozen=True, kw_only=True):
     server: str = ""
     flags: tuple[str, ...] = ()
     """What a command needs beside `--app` to find the app."""
+    description: tuple[str, ...] = ()
+    """The flags that stand for its `reconciler.yaml`, if it has none."""
     unreachable: str = ""
     """Why its cluster cannot be read now. The rest is then what was last known, if anything."""
     untried: Authored | None = None

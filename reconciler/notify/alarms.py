@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple
 
+from reconciler.model.app_health import ObjectHealth
 from reconciler.model.app_state import QUIET_SECONDS, AppState
 from reconciler.model.clock import seconds_since
 from reconciler.model.objects import canonical, digest
@@ -49,6 +50,11 @@ def read(standing: Standing, told: Mapping[str, str], now: datetime) -> Reading:
     alarms = _of_objects(standing, found.get("unhealthy"))
     if (failure := found.get("reverted") or found.get("failed")) and (last := record.last_deploy):
         alarms[DEPLOY] = Alarm(f"{last.number} {last.revision}", failure)
+        if told.get(DEPLOY) != alarms[DEPLOY].mark:
+            # It is told with the deploy, so that its recovery and its next outage are news.
+            alarms |= {str(one.key): Alarm("", failure) for one in _left_down(standing)}
+    elif (stuck := found.get("stuck")) and record.pending and _is_an_outage(standing):
+        alarms[DEPLOY] = Alarm(f"{record.pending.number} stuck", stuck, TO_LAST)
     if (invalid := found.get("invalid")) and invalid.commit:
         alarms[COMMIT] = Alarm(invalid.commit.id, invalid, TO_LAST)
     elif (held := found.get("held")) and status:
@@ -60,11 +66,22 @@ def read(standing: Standing, told: Mapping[str, str], now: datetime) -> Reading:
 
 
 def _of_objects(standing: Standing, finding: Finding | None) -> dict[str, Alarm]:
-    """Return an alarm for each object that is down, unless a deploy answers for it."""
+    """Return an alarm for each object that is down, unless a pending deploy answers for it."""
     record = standing.record
-    explained = {*(record.unsettled if record.pending else ()), *(record.failed if record.blocked else ())}
+    explained = set(record.unsettled if record.pending else ())
     down = (one for one in standing.health.those("unhealthy") if one.key not in explained)
     return {str(one.key): Alarm("", finding, TO_LAST) for one in down} if finding else {}
+
+
+def _left_down(standing: Standing) -> list[ObjectHealth]:
+    return [one for one in standing.health.objects if one.tells and one.key in standing.record.failed]
+
+
+def _is_an_outage(standing: Standing) -> bool:
+    """Return whether a pending deploy has left a workload that used to serve with no ready pod."""
+    record = standing.record
+    earlier = set(record.unsettled) - set(record.created)
+    return bool(record.last_good) and any(not one.serves and one.key in earlier for one in standing.health.objects)
 
 
 def _may_be_over(topic: str, standing: Standing, now: datetime) -> bool:
@@ -108,7 +125,7 @@ class Patience:
         early = {topic for topic, _ in raised if reading.alarms[topic].finding not in due}
         alarms = {topic: alarm for topic, alarm in reading.alarms.items() if topic not in early}
         is_mending = bool((absent - over) & told.keys())
-        waiting = absent - _AT_ONCE if is_mending else set()
+        waiting = absent - {COMMIT, DRIFT} if is_mending else set()
         return Reading(alarms, reading.undecided | early | waiting)
 
 

@@ -42,7 +42,8 @@ def objects(
     unlabelled = by_resource({key: desired[key].resource for key in possible})
     for more in concurrently(lambda resource: by_name(reader, resource, unlabelled[resource]), unlabelled):
         found |= more
-    return found, absent
+    # Another app may have created a namespace between the two reads.
+    return found, {name for name in absent if Key(*NAMESPACE, "", name) not in found}
 
 
 def owned(reader: Reader, app: str, resource: Resource, keys: Collection[Key]) -> Mapping[Key, Live]:

@@ -2,12 +2,13 @@
 
 import shlex
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from reconciler.model import revisions, transitions
 from reconciler.model.app_health import ObjectHealth
 from reconciler.model.app_state import AppState, AppStatus, state_of
-from reconciler.model.record import Authored, Deploy
+from reconciler.model.record import Authored, Deploy, Record
 from reconciler.model.standing import Standing
 from reconciler.model.text import plural, some
 from reconciler.report import wording
@@ -62,7 +63,7 @@ def findings(standing: Standing) -> list[Finding]:
     """Return all that someone may need to know or do, the most urgent first."""
     if standing.unreachable:
         check = Step("To try the cluster", _command(standing, "status"))
-        title = "Its cluster cannot be read"
+        title = "Its state cannot be read"
         return [Finding("unreachable", "bad", title, None, standing.health.checked, (standing.unreachable,), (check,))]
     found = [*_of_health(standing), *_of_deploy(standing), *_of_newer_commit(standing), *_of_upkeep(standing)]
     return sorted(found, key=lambda finding: TONES.index(finding.tone))
@@ -74,7 +75,22 @@ def urgency(standing: Standing, found: list[Finding]) -> tuple[bool, int, str]:
 
 
 def _command(standing: Standing, verb: str, *more: str) -> str:
-    return shlex.join(["reconciler", verb, "--app", standing.name, *standing.flags, *more])
+    source = _source_of(standing) if verb in ("plan", "sync") else ()
+    return shlex.join(["reconciler", verb, *source, "--app", standing.name, *standing.flags, *more])
+
+
+def _source_of(standing: Standing) -> Iterator[str]:
+    """Yield the arguments by which `plan` and `sync` read what the app was deployed from, in any folder."""
+    record = standing.record
+    origin = record.listed or record
+    if origin.binding is None:
+        return
+    # A URL cannot name a folder in its repository.
+    if not origin.folder or origin.location.startswith("/"):
+        yield origin.location
+    if origin.ref:
+        yield from ("--ref", origin.ref)
+    yield from standing.description
 
 
 def _of_health(standing: Standing) -> Iterator[Finding]:
@@ -83,7 +99,7 @@ def _of_health(standing: Standing) -> Iterator[Finding]:
         title = f"Unhealthy: {plural(len(broken), 'object')} down"
         steps = (_look_at(broken[0], standing), *_way_back(standing))
         yield Finding("unhealthy", "bad", title, None, since, tuple(map(str, broken)), steps)
-    if unknown := [one for one in standing.health.those("unknown") if one.tells]:
+    if unknown := standing.health.those("unknown"):
         title = f"The health of {plural(len(unknown), 'object')} is unknown"
         steps = (_look_at(unknown[0], standing),)
         yield Finding("unknown", "attention", title, causes=tuple(map(str, unknown)), steps=steps)
@@ -119,7 +135,9 @@ def _of_deploy(standing: Standing) -> Iterator[Finding]:
     if last is None:
         return
     again = Step("To try it again", _command(standing, "sync"))
-    causes = (last.message,) if last.message else ()
+    causes: tuple[str, ...] = (last.message,) if last.message else ()
+    if (first := _first_failure(record)) and first.blamed.id != last.blamed.id:
+        causes += (f"Every deploy has failed since {commit_text(first.blamed)}.",)
     stays = "It stays so until a sync, or a commit that changes this app."
     # A suspension hides none of this.
     match state_of(transitions.resume(record)):
@@ -140,6 +158,12 @@ def _of_deploy(standing: Standing) -> Iterator[Finding]:
             steps = (Step("To wait for its health", _command(standing, "sync")),)
             title = "Deployed, and not seen healthy"
             yield Finding("not seen healthy", "attention", title, last.blamed, last.finished, causes, steps)
+
+
+def _first_failure(record: Record) -> Deploy | None:
+    """Return the first of the latest deploys that all failed. Those after it may only have inherited its fault."""
+    failures = list(takewhile(lambda deploy: deploy.result in ("failed", "rolled-back"), record.deploys))
+    return failures[-1] if failures else None
 
 
 def _pending(standing: Standing, deploy: Deploy) -> Finding:

@@ -7,10 +7,10 @@ import subprocess
 
 import pytest
 
-from reconciler.cluster.resources import LEASES
+from reconciler.cluster.resources import LEASES, PODS
 from reconciler.model.objects import Key
 from tests.harness import PROGRAM, eventually
-from tests.manifests import claim, config, deployment
+from tests.manifests import claim, config, deployment, hpa
 
 
 @pytest.fixture
@@ -58,6 +58,67 @@ def test_a_paused_workload_is_unhealthy_when_its_pods_are(site):
     site.kubectl("rollout", "pause", "deploy/web")
     site.crash()
     eventually(lambda: found(site)[0]["health"] == "unhealthy")
+
+
+def causes(site):
+    findings = found(site)[1]
+    return dict(cause.split("/", 2)[2].split(": ", 1) for cause in findings.get("unhealthy", {}).get("causes", ()))
+
+
+def test_a_workload_at_zero_is_down_unless_git_or_whatever_scales_it_wants_that(site):
+    marked = deployment("marked", replicas=1)
+    marked["metadata"]["annotations"] = {"reconciler/scaled-by": "a schedule"}
+    stopped = [deployment(name, replicas=1) for name in ("fixed", "scaled", "patched", "asleep")]
+    site.deploy(*stopped, marked, deployment("off", replicas=0), hpa("scaled"))
+    site.kubectl("scale", "--replicas=0", "deploy/fixed", "deploy/scaled", "deploy/marked")
+    site.kubectl("patch", "deploy/patched", "-p", '{"spec": {"replicas": 0}}')
+    site.kubectl("patch", "deploy/asleep", "-p", '{"spec": {"replicas": 0}}', "--field-manager=downscaler")
+    assert causes(site).keys() == {"fixed", "scaled", "patched"}
+
+
+def test_any_object_that_is_gone_is_missing_and_one_that_only_lost_its_label_is_not(site):
+    site.deploy(config(), claim(), deployment(replicas=1))
+    site.kubectl("delete", "cm/settings")
+    site.kubectl("label", "deploy/web", "reconciler/app-")
+    site.kubectl("patch", "pvc/data", "-p", '{"metadata": {"finalizers": null}}')
+    volume = site.get("pvc/data")["spec"]["volumeName"]
+    site.kubectl("delete", f"pv/{volume}", "--wait=false")
+    site.kubectl("patch", f"pv/{volume}", "-p", '{"metadata": {"finalizers": null}}')
+    eventually(lambda: causes(site) == {"settings": "missing", "data": "its volume is lost"})
+
+
+def test_a_pod_that_was_evicted_earlier_does_not_hide_the_cause(site):
+    site.deploy(deployment(replicas=3))
+    first = Key("", "Pod", site.namespace, min(site.pods()))
+    site.client.patch(PODS, first, {"status": {"phase": "Failed", "reason": "Evicted"}}, subresource="status")
+    eventually(lambda: len(site.pods()) == 4)
+    site.crash()
+    eventually(lambda: "CrashLoopBackOff" in causes(site).get("web", ""))
+
+
+def test_the_sync_that_it_gives_works_in_any_folder_and_a_later_commit_does_not_take_the_blame(site, tmp_path):
+    site.commit(files={"prod/web.yaml": [deployment(replicas=1)]})
+    assert site.run("sync", "--path", "prod").returncode == 0
+    site.commit(files={"prod/web.yaml": [deployment(image="web:missing", replicas=1)]}, message="Bad image")
+    site.commit(files={"README.md": "Notes"})
+    assert "Bad image" in found(site)[1]["waiting"]["commit"]["subject"]
+    site.run("sync", "--path", "prod", "--timeout", "1s")
+    site.commit(files={"prod/c.yaml": [config()]}, message="Add settings")
+    site.run("sync", "--path", "prod", "--timeout", "1s")
+    reverted = found(site)[1]["reverted"]
+    assert "Bad image" in reverted["causes"][1]
+    site.commit(files={"prod/web.yaml": [deployment(image="web:2", replicas=1)]})
+    command = [PROGRAM, *shlex.split(reverted["steps"][0]["text"])[1:], "--kubeconfig", site.kubeconfig]
+    assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 0
+    assert site.image() == "web:2"
+
+
+def test_a_damaged_record_is_one_unknown_app_in_the_list(site):
+    site.deploy(config())
+    site.kubectl("create", "secret", "generic", "reconciler.other", "--from-literal=state=x")
+    site.kubectl("label", "secret/reconciler.other", "reconciler/state=other")
+    apps = json.loads(status(site, "-o", "json"))["apps"]
+    assert {app["name"]: app["health"] for app in apps} == {"other": "unknown", site.name: "healthy"}
 
 
 def test_a_newer_commit_is_shown_until_it_is_deployed_and_why_even_away_from_the_repository(site, tmp_path):

@@ -61,7 +61,7 @@ def health_of(manifest, status, **options):
         (pod(), {"phase": "Failed"}, "failed", "pod solo is Failed and not ready"),
         (claim(), {"phase": "Bound"}, "healthy", ""),
         (claim(), {"phase": "Pending"}, "progressing", "not bound to a volume"),
-        (claim(), {"phase": "Lost"}, "failed", "not bound to a volume"),
+        (claim(), {"phase": "Lost"}, "failed", "its volume is lost"),
         (service(), {}, "healthy", ""),
         (service(type="LoadBalancer"), {}, "progressing", "waiting for its load balancer"),
         (service(type="LoadBalancer"), {"loadBalancer": {"ingress": [{"ip": "127.0.0.1"}]}}, "healthy", ""),

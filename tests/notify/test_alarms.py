@@ -10,7 +10,7 @@ from reconciler.model.app_state import AppStatus
 from reconciler.model.clock import timestamp
 from reconciler.model.objects import Key
 from reconciler.model.outcome import Change, Outcome, Problem
-from reconciler.model.record import Authored, Deploy, Record
+from reconciler.model.record import Authored, Deploy, Record, Stall
 from reconciler.model.standing import Standing
 from reconciler.notify import alarms
 from reconciler.notify.ledger import Ledger, Letter
@@ -70,6 +70,12 @@ DEPLOYING = replace(
 )
 REPAIRED = replace(RECORD, history=(replace(FIRST, number=2, trigger="repair"), FIRST))
 CONTESTED = replace(WELL, record=REPAIRED, status=replace(STATUS, drift=("it returns",), contested=("it returns",)))
+LEFT = replace(WELL, record=FAILED)
+
+
+def stuck(serves, created=()):
+    record = replace(DEPLOYING, created=created, pending=replace(DEPLOYING.pending, stall=Stall(NOW, NOW, True)))
+    return replace(WELL, record=record, health=AppHealth((ObjectHealth(WEB, "progressing", serves=serves),), NOW))
 
 
 @pytest.mark.parametrize("restart_every", [None, 40])
@@ -88,9 +94,20 @@ CONTESTED = replace(WELL, record=REPAIRED, status=replace(STATUS, drift=("it ret
         ([(down(WEB, standing=replace(WELL, record=DEPLOYING)), 100)], []),
         ([(down(DB, standing=replace(WELL, record=DEPLOYING)), 100)], ["Unhealthy"]),
         (
-            [(down(WEB, standing=replace(WELL, record=FAILED)), 100), (WELL, 1)],
+            [(down(WEB, standing=LEFT), 100), (WELL, 100)],
             ["Failed, and left in place", "Recovered"],
         ),
+        (
+            [(down(WEB, state="progressing", standing=LEFT), 100), (down(WEB, standing=LEFT), 100)],
+            ["Failed, and left in place"],
+        ),
+        (
+            [(down(WEB, standing=LEFT), 100), (LEFT, 100), (down(WEB, standing=LEFT), 100)],
+            ["Failed, and left in place", "Recovered", "Unhealthy"],
+        ),
+        ([(stuck(serves=True), 100), (WELL, 1)], []),
+        ([(stuck(serves=False, created=(WEB,)), 100), (WELL, 1)], []),
+        ([(stuck(serves=False), 100), (WELL, 1)], ["Stuck", "Recovered"]),
         ([(invalid("a"), 5), (WELL, 100)], []),
         ([(invalid("a", "one way"), 100), (invalid("a", "another"), 100), (invalid("b"), 100)], ["Cannot deploy"] * 2),
         (

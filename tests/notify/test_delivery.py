@@ -33,9 +33,9 @@ def test_two_replicas_and_their_successor_tell_of_each_trouble_once(site, remote
     assert f"logs {pod}" in webhook.messages[1]["message"] and daemon.metric("app_healthy") == 0
     remote.push(deployment(image="web:2", replicas=1))
     daemon.hook()
-    eventually(lambda: len(webhook.messages) == 5)
-    assert words(webhook) == ["Reverted", "Unhealthy", "Recovered", "Held for approval", "Recovered"]
-    assert "Reconciler-Approve" in webhook.messages[3]["message"] and daemon.metric("app_healthy") == 1
+    eventually(lambda: len(webhook.messages) == 4)
+    assert words(webhook) == ["Reverted", "Unhealthy", "Held for approval", "Recovered"]
+    assert "Reconciler-Approve" in webhook.messages[2]["message"] and daemon.metric("app_healthy") == 1
     assert "s3cr3t" not in daemon.text + daemon.page()
 
 
@@ -102,3 +102,21 @@ def test_a_url_that_cannot_be_used_is_refused_by_its_place_and_not_quoted(site, 
             False,
         )
     assert site.get("cm/settings") is None
+
+
+@pytest.mark.long
+def test_a_daemon_that_starts_while_git_is_down_tells_of_an_outage(site, remote, start, webhook):
+    first = remote.push(deployment(replicas=1))
+    daemon = start(remote.url)
+    eventually(lambda: site.record().last_good == first)
+    daemon.terminate()
+    away = remote.folder.rename(remote.folder.with_name("away.git"))
+    site.crash()
+    daemon = start(remote.url, environment={"RECONCILER_NOTIFY": webhook.url})
+    eventually(lambda: webhook.messages)
+    assert "1 unhealthy" in daemon.page() and f'app_healthy{{app="{site.name}"}} 0' in daemon.metrics()
+    away.rename(remote.folder)
+    second = remote.push(deployment(image="web:2", replicas=1))
+    daemon.hook()
+    eventually(lambda: site.record().last_good == second and daemon.metric("app_healthy") == 1)
+    assert words(webhook) == ["Unhealthy"]

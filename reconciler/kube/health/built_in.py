@@ -21,7 +21,7 @@ def built_in_health(rules: KindRules, live: Live, status: Json, *, binds_late: b
         case "Pod":
             return _pod(live, status)
         case "PersistentVolumeClaim":
-            return HEALTHY if binds_late else _claim(status)
+            return _claim(status, binds_late)
         case "Service":
             return _service(body, status)
         case "CustomResourceDefinition":
@@ -53,10 +53,12 @@ def _pod(live: Live, status: Json) -> Health:
     return Health("progressing", pod_trouble([live]))
 
 
-def _claim(status: Json) -> Health:
-    if status.get("phase") == "Bound":
+def _claim(status: Json, binds_late: bool) -> Health:
+    if status.get("phase") == "Lost":
+        return Health("failed", "its volume is lost")
+    if status.get("phase") == "Bound" or binds_late:
         return HEALTHY
-    return Health("failed" if status.get("phase") == "Lost" else "progressing", "not bound to a volume")
+    return Health("progressing", "not bound to a volume")
 
 
 def _service(body: Json, status: Json) -> Health:

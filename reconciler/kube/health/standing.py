@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
-from reconciler.kube import workloads
+from reconciler.kube import fields, ownership, workloads
 from reconciler.kube.health import patience, serving, trouble
 from reconciler.kube.health.value import UNOBSERVED, Health, condition_of
 from reconciler.kube.pods import is_ready, running
+from reconciler.model import paths
 from reconciler.model.app_health import HealthState, ObjectHealth, PodHealth
 from reconciler.model.objects import Live
 from reconciler.model.paths import get, items
@@ -30,27 +31,50 @@ def with_shortfall(rules: KindRules, live: Live, health: Health) -> Health:
     return Health("progressing", f"{ready}/{wanted} available") if ready < wanted else health
 
 
+def is_stopped(rules: KindRules, live: Live) -> bool:
+    """Return whether a workload has been scaled to 0, and neither git nor a controller has signed for that."""
+    if not (rules.replicas and workloads.behaviour(rules).serves) or serving.wanted(rules, live.body):
+        return False
+    count = paths.parse(rules.replicas)
+    owners = (entry for entry in live.managers if fields.touches(ownership.tree_of(entry), live.body, count))
+    return all(ownership.is_by_hand(entry) for entry in owners)
+
+
 def standing(
-    rules: KindRules, live: Live, health: Health, pods: Sequence[Live] | None, age: Age, *, deploying: bool
+    rules: KindRules,
+    live: Live,
+    health: Health,
+    pods: Sequence[Live] | None,
+    age: Age,
+    *,
+    deploying: bool,
+    seen_healthy: str = "",
 ) -> ObjectHealth:
-    """Return how an object stands. `pods` is None if it has none, or they may not be read."""
+    """Return how an object stands. `pods` is None if it has none, or they may not be read.
+
+    `seen_healthy` is when a deploy last saw it so. Unless it was edited since, it has had its time.
+    """
     shown = _shown(pods or ())
     if health.unknown:
         return ObjectHealth(live.key, "unknown", health.message, pods=shown, tells=health.state != "healthy")
     if health.state == "healthy":
         return ObjectHealth(live.key, "healthy", pods=shown)
     behaviour = workloads.behaviour(rules)
-    serves = not behaviour.serves or serving.ready(rules, live.body) >= serving.floor(rules, live.body)
+    serves = not behaviour.serves or serving.ready(rules, live.body) >= min(serving.wanted(rules, live.body), 1)
     state: HealthState = "progressing"
-    if health.state == "failed" or _is_broken(rules, live, health, pods, age):
+    if health.state == "failed" or _is_broken(rules, live, health, pods, age, seen_healthy):
         # A deploy judges its own new pods, and until it does the old ones serve.
         is_whole = behaviour.serves and serving.ready(rules, live.body) >= serving.wanted(rules, live.body)
         state = "progressing" if deploying and is_whole and health.state != "failed" else "unhealthy"
     message = "" if behaviour.is_pod and shown and shown[0].trouble else health.message
+    if pods is None and behaviour.has_pods:
+        message += ", and its pods may not be read"
     return ObjectHealth(live.key, state, message, _since(live, pods or ()), shown, serves)
 
 
-def _is_broken(rules: KindRules, live: Live, health: Health, pods: Sequence[Live] | None, age: Age) -> bool:
+def _is_broken(
+    rules: KindRules, live: Live, health: Health, pods: Sequence[Live] | None, age: Age, seen_healthy: str
+) -> bool:
     if trouble.pod_refusal(live.body) or condition_of(live.body, "Progressing").get("reason") == _GAVE_UP:
         return True
     behaviour = workloads.behaviour(rules)
@@ -62,7 +86,7 @@ def _is_broken(rules: KindRules, live: Live, health: Health, pods: Sequence[Live
     if pods is not None and behaviour.serves and health != UNOBSERVED and serving.ready(rules, live.body) == 0:
         return not is_settling and age(_edited(live)) > _TO_START / 4
     allowed = _TO_REACT + get(live.body, "spec.minReadySeconds", 0) if behaviour.adopts else _TO_REACT
-    return not is_settling and age(_edited(live)) > allowed
+    return not is_settling and (_edited(live) <= seen_healthy or age(_edited(live)) > allowed)
 
 
 def _is_overdue(pod: Live, age: Age) -> bool:

@@ -82,8 +82,8 @@ def worst(pods: Iterable[Live]) -> Trouble | None:
     """Return the trouble that says most. A pod that is ready has one only if it has restarted."""
     vague = None
     candidates = (pod for pod in pods if not pod.deleting and get(pod.body, "status.phase") != "Succeeded")
-    for pod in sorted(candidates, key=lambda pod: (is_ready(pod), pod.key)):
-        if vague and is_ready(pod):
+    for pod in sorted(candidates, key=lambda pod: (is_ready(pod), _was_evicted(pod), pod.key)):
+        if vague and (is_ready(pod) or _was_evicted(pod)):
             break
         if found := _reported(pod):
             return found
@@ -91,6 +91,11 @@ def worst(pods: Iterable[Live]) -> Trouble | None:
             waiting = next((one["name"] for one in container_statuses(pod) if not one.get("ready")), "")
             vague = vague or Trouble(pod, f"is {get(pod.body, 'status.phase', 'Pending')} and not ready", waiting)
     return vague
+
+
+def _was_evicted(pod: Live) -> bool:
+    """Return whether its node has ended it. Such a pod may linger for weeks after it was replaced."""
+    return get(pod.body, "status.phase") == "Failed" and bool(get(pod.body, "status.reason"))
 
 
 def _reported(pod: Live) -> Trouble | None:

@@ -160,6 +160,18 @@ def scaler_of(desired: Desired, live: Live | None, known: Mapping[Workload, Auto
     return found
 
 
+def may_stop(workload: Live, scalers: Iterable[Live]) -> bool:
+    """Return whether its annotation, or one of these autoscalers or canary controllers, accounts for a count of 0."""
+    ours = workload_of(workload.key)
+
+    def stops(scaler: Live) -> bool:
+        if scaler.key.group_kind in CANARY_KINDS:
+            return copied_by(scaler.key, scaler.body) == ours
+        return workload_of(target_of(scaler.key, scaler.body)) == ours and floor(scaler.key, scaler.body) == 0
+
+    return SCALED_BY in annotations.annotations(workload.peek()) or any(map(stops, scalers))
+
+
 def count_note(rules: KindRules, desired: Desired, live: Live, autoscaler: Autoscaler) -> str | None:
     """Return a note that the autoscaler's count stays, if git names another."""
     now, wanted = workloads.count_of(rules, live.body), workloads.count_of(rules, desired.manifest.body())

@@ -77,7 +77,7 @@ class Site:
         fleets = rows.fleets(every, head.revision.apps.members if head else {})
         return self._page(
             "overview.html",
-            title=rows.title(every, len(self._troubles())) if head else "Starting",
+            title=rows.title(every, len(self._troubles())) if head or every else "Starting",
             total=len(every),
             counts=rows.counts(every),
             rows=shown,
