@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
+from reconciler.kube import selectors
 from reconciler.kube.findings import Finding, Quote, Words, listed, text_at, texts_at
 from reconciler.model.objects import Json, Key
 from reconciler.model.paths import get, items
@@ -15,6 +17,12 @@ _POWERFUL_ROLES = {
     "admin": "reaches Secrets and pods",
     "edit": "reaches Secrets and pods",
 }
+_POWERFUL_LABELS = (
+    ({"kubernetes.io/bootstrapping": "rbac-defaults"}, _POWERFUL_ROLES["cluster-admin"]),
+    ({f"{_RBAC}/{_AGGREGATES_TO}admin": "true"}, _POWERFUL_ROLES["admin"]),
+    ({f"{_RBAC}/{_AGGREGATES_TO}edit": "true"}, _POWERFUL_ROLES["edit"]),
+)
+"""The labels of Kubernetes' own powerful ClusterRoles, and what a role gains by selecting them."""
 _CROWDS = {
     "system:authenticated": "anyone who is logged in",
     "system:unauthenticated": "anyone, with no login",
@@ -26,6 +34,8 @@ _POWERFUL_RESOURCES = {
     "secrets": "reaches Secrets",
     "pods/exec": "enters pods",
     "pods/attach": "enters pods",
+    "pods/portforward": "reaches pods' ports",
+    "pods/proxy": "reaches pods' ports",
     "pods/ephemeralcontainers": "enters pods",
     "nodes/proxy": "enters pods",
     "serviceaccounts/token": "acts as others",
@@ -46,7 +56,8 @@ class _Target(NamedTuple):
     group: str | None
     """None for a URL."""
     resource: str
-    names: tuple[str, ...] = ()
+    name: str | None = None
+    """None for every object of the resource."""
 
 
 def granted(key: Key, old: Json, new: Json) -> Iterator[Finding]:
@@ -55,12 +66,14 @@ def granted(key: Key, old: Json, new: Json) -> Iterator[Finding]:
         return
     if key.kind in ("RoleBinding", "ClusterRoleBinding"):
         yield from _bound(key, old, new)
-    elif get(new, "aggregationRule"):
-        yield from _gathered(old, new)
     else:
-        yield from _allowed(_rules(old), _rules(new))
+        yield from _gained(old, new)
     if key.kind == "ClusterRole":
         yield from _aggregated(old, new)
+
+
+def _gained(old: Json, new: Json) -> Iterator[Finding]:
+    return _gathered(old, new) if get(new, "aggregationRule") else _allowed(_rules(old), _rules(new))
 
 
 def _bound(key: Key, old: Json, new: Json) -> Iterator[Finding]:
@@ -112,19 +125,23 @@ def _allowed(old: Sequence[_Rule], new: Sequence[_Rule]) -> Iterator[Finding]:
     for rule in new:
         for target in _targets(rule):
             verbs_on[target].update(verb for verb in rule.verbs if not any(_covers(one, verb, target) for one in old))
-    alike = defaultdict(list)
+    names_of = defaultdict(list)
     for target, verbs in verbs_on.items():
         if verbs:
-            alike[tuple(sorted(verbs)), target.names, _dangers(target, verbs)].append(_target_words(target))
-    for (allowed, names, dangers), targets in alike.items():
-        only: Words = (" named ", *listed((Quote(name),) for name in names)) if names else ()
+            names_of[target._replace(name=None), tuple(sorted(verbs))].append(target.name)
+    alike = defaultdict(list)
+    for (target, allowed), names in names_of.items():
+        only: Words = () if None in names else (" named ", *listed((Quote(str(name)),) for name in names))
+        alike[allowed, only, _dangers(target, set(allowed))].append(_target_words(target))
+    for (allowed, only, dangers), targets in alike.items():
         yield Finding(
             ("allows ", *listed((Quote(verb),) for verb in allowed), " on ", *listed(targets), *only), dangers
         )
 
 
 def _targets(rule: _Rule) -> Iterator[_Target]:
-    yield from (_Target(group, resource, tuple(rule.names)) for group in rule.groups for resource in rule.resources)
+    names: Sequence[str | None] = rule.names or [None]
+    yield from (_Target(*parts) for parts in product(rule.groups, rule.resources, names))
     yield from (_Target(None, url) for url in rule.urls)
 
 
@@ -135,7 +152,7 @@ def _covers(rule: _Rule, verb: str, target: _Target) -> bool:
         prefixes = tuple(url.removesuffix("*") for url in rule.urls if url.endswith("*"))
         return target.resource in rule.urls or target.resource.startswith(prefixes)
     spellings = {target.resource, "*", f"*/{target.resource.partition('/')[2]}"}
-    has_names = not rule.names or (bool(target.names) and set(target.names) <= set(rule.names))
+    has_names = not rule.names or target.name in rule.names
     return has_names and not ({target.group, "*"}.isdisjoint(rule.groups) or spellings.isdisjoint(rule.resources))
 
 
@@ -158,21 +175,44 @@ def _gathered(old: Json, new: Json) -> Iterator[Finding]:
     """Yield the selectors by which a ClusterRole newly takes the rules of others."""
     before, after = (items(role, "aggregationRule.clusterRoleSelectors") for role in (old, new))
     for selector in (one for one in after if one not in before):
-        labels = [(Quote(name), "=", Quote(value)) for name, value in _labels(selector, "matchLabels").items()]
-        keys = [(Quote(text_at(one, "key")),) for one in items(selector, "matchExpressions")]
-        if labels or keys:
-            yield Finding(("takes the rules of ClusterRoles selected by ", *listed([*labels, *keys])))
+        if wanted := selectors.requirements(selector):
+            words = ("takes the rules of ClusterRoles selected by ", *listed(map(_requirement_words, wanted)))
+            yield Finding(words, _selection_dangers(selector))
         else:
             yield Finding(("takes the rules of every ClusterRole",), ("wildcard",))
 
 
+def _requirement_words(requirement: Json) -> Words:
+    """Return a requirement as kubectl writes it."""
+    key, values = Quote(requirement["key"]), [(Quote(value),) for value in texts_at(requirement, "values")]
+    match requirement.get("operator"):
+        case "Exists":
+            return (key,)
+        case "DoesNotExist":
+            return "!", key
+        case "In":
+            return (key, "=", *values[0]) if len(values) == 1 else (key, " in (", *listed(values), ")")
+        case "NotIn":
+            return key, " notin (", *listed(values), ")"
+    return key, " ", Quote(text_at(requirement, "operator"))
+
+
+def _selection_dangers(selector: Json) -> tuple[str, ...]:
+    # One that asks for no label takes every role that does not opt out.
+    if selectors.matches(selector, {}):
+        return ("wildcard",)
+    return tuple(sorted({danger for labels, danger in _POWERFUL_LABELS if selectors.matches(selector, labels)}))
+
+
 def _aggregated(old: Json, new: Json) -> Iterator[Finding]:
     """Yield the labels by which other ClusterRoles take this one's rules, if the label or some of those are new."""
-    before, has_new_rules = _labels(old, "metadata.labels"), any(_allowed(_rules(old), _rules(new)))
+    before, has_new_rules = _labels(old, "metadata.labels"), any(_gained(old, new))
     for name, value in _labels(new, "metadata.labels").items():
         if _AGGREGATES_TO in name and value == "true" and (has_new_rules or before.get(name) != value):
             # Rules that it had already are called out nowhere else, although more people now get them.
-            dangers = {danger for found in _allowed([], _rules(new)) for danger in found.dangers}
+            dangers = {
+                danger for found in (*_allowed([], _rules(new)), *_gathered({}, new)) for danger in found.dangers
+            }
             is_new = before.get(name) != value
             words = ("adds its rules to the ClusterRoles that select ", Quote(name))
             yield Finding(words, tuple(sorted(dangers)) if is_new else ())

@@ -80,3 +80,42 @@ def test_aggregation_is_called_out_from_both_ends():
         ("takes the rules of ClusterRoles selected by a=b",),
         ("takes the rules of every ClusterRole", "wildcard"),
     ]
+
+
+def named(*names):
+    return rule("get", "pods", resourceNames=list(names))
+
+
+def gathering(selector):
+    return {"aggregationRule": {"clusterRoleSelectors": [selector]}}
+
+
+def test_names_are_granted_one_by_one():
+    assert told("Role", role(named("a"), named("b")), role(named("a", "b"))) == []
+    assert told("Role", role(named("a")), role(named("a", "b", "c"))) == [("allows get on pods named b, c",)]
+
+
+@pytest.mark.parametrize("resource", ["pods/portforward", "pods/proxy"])
+def test_a_way_to_a_pods_ports_stands_out(resource):
+    assert told("Role", {}, role(rule("create", resource))) == [(f"allows create on {resource}", "reaches pods' ports")]
+
+
+@pytest.mark.parametrize(
+    ("operator", "values", "words", "dangers"),
+    [
+        ("DoesNotExist", [], "!a", ["wildcard"]),
+        ("NotIn", ["b"], "a notin (b)", ["wildcard"]),
+        ("In", ["b", "c"], "a in (b, c)", []),
+        ("Exists", [], "a", []),
+    ],
+)
+def test_a_selector_keeps_its_operator_and_stands_out_if_it_asks_for_no_label(operator, values, words, dangers):
+    new = gathering({"matchExpressions": [{"key": "a", "operator": operator, "values": values}]})
+    assert told("ClusterRole", {}, new) == [(f"takes the rules of ClusterRoles selected by {words}", *dangers)]
+
+
+def test_passing_the_admins_rules_on_to_viewers_stands_out():
+    old = gathering({"matchLabels": {"rbac.authorization.k8s.io/aggregate-to-admin": "true"}})
+    for before, count in (({}, 2), (old, 1)):
+        found = told("ClusterRole", before, old | {"metadata": TO_VIEW})
+        assert [one[1:] for one in found] == [("reaches Secrets and pods",)] * count
