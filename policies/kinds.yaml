@@ -15,8 +15,9 @@
 #   injected_fields  fields that a controller fills in; an empty value in git does not overwrite them
 #   derived_fields   fields that the server works out from others, and would not work out again when those change
 #   route_hosts      where it names the hosts that it routes from outside the cluster. A plan calls out new ones
-#   route_entrances  where it names the class or gateway that they come in through
+#   route_entrances  where it names the class or gateway that they come in through, or has a Gateway API parent
 #   internal_annotations  each as name=value: what keeps a Service's load balancer off the internet
+#   public_annotations    each as name=value: what puts a Service or a route on the internet, whatever else it says
 #   automatic        conditions for what a platform puts in every namespace. The shipped ones are in automatic.yaml
 #   dry_run          false: its webhook or API cannot dry-run, so changes are applied unverified
 #   health           how to read its status. The shipped rules are in health.yaml

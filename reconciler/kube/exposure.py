@@ -1,13 +1,12 @@
 """How an object can be reached from outside the cluster, beyond how it could before."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from ipaddress import ip_network
+from contextlib import suppress
+from ipaddress import IPv4Network, IPv6Network, collapse_addresses, ip_network
 
-from reconciler.kube import workloads
+from reconciler.kube import routes, workloads
 from reconciler.kube.findings import Finding, Quote, Words, listed, text_at, texts_at
 from reconciler.kube.kinds import SERVICE
-from reconciler.model import paths
 from reconciler.model.objects import Json
 from reconciler.model.paths import get, items
 from reconciler.model.policy import KindRules
@@ -15,6 +14,7 @@ from reconciler.model.policy import KindRules
 _GATEWAY = ("gateway.networking.k8s.io", "Gateway")
 _RANGES = 'metadata.annotations["service.beta.kubernetes.io/load-balancer-source-ranges"]'
 _ANYWHERE = ("0.0.0.0/0", "::/0")
+_EVERY_ADDRESS = ("0.0.0.0", "::")
 
 
 def exposed(rules: KindRules, old: Json, new: Json) -> Iterator[Finding]:
@@ -26,7 +26,7 @@ def exposed(rules: KindRules, old: Json, new: Json) -> Iterator[Finding]:
     if (rules.group, rules.kind) == _GATEWAY:
         yield from _listeners(old, new)
     if rules.route_hosts:
-        yield from _routes(rules, old, new)
+        yield from routes.routed(rules, old, new)
     if template := workloads.template_of(rules, new):
         yield from _on_the_node(get(workloads.template_of(rules, old), "spec"), get(template, "spec"))
 
@@ -57,36 +57,70 @@ def _load_balancer(rules: KindRules, old: Json, new: Json) -> Iterator[Finding]:
     is_internal, sources = _is_internal(rules, new), _sources(new)
     goes_public = _is_internal(rules, old) and not is_internal
     reaches_further = goes_public or not all(_is_within(one, _sources(old)) for one in sources or _ANYWHERE)
-    ports = _added([] if reaches_further else _ports(old, "LoadBalancer"), _ports(new))
-    if not ports:
-        return
-    words = ("an internal load balancer on " if is_internal else "a load balancer on ", *_on(ports))
-    if sources:
-        yield Finding((*words, ", only from ", *listed((Quote(source),) for source in sources)))
-    else:
-        yield Finding(words, () if is_internal else ("open to any address",))
+    before = [] if reaches_further else _ports(old, "LoadBalancer")
+    balancer = "an internal load balancer on " if is_internal else "a load balancer on "
+    dangers = () if is_internal or sources else ("open to any address",)
+    if ports := _added(before, _ports(new)):
+        yield Finding((balancer, *_on(ports), *_from(sources)), dangers)
+    if not is_internal:
+        for port, target in _new_targets(old, new):
+            if port in before:
+                yield Finding((balancer, *_on([port]), " now leads to ", *target, *_from(sources)), dangers)
+
+
+def _new_targets(old: Json, new: Json) -> Iterator[tuple[Words, Words]]:
+    """Yield each port of a Service that leads somewhere else than it did, and where."""
+    was, now = (found if isinstance(found := get(one, "spec.selector"), dict) else {} for one in (old, new))
+    # A selector that only gains labels selects some of the same pods.
+    has_same_pods = was == now or (bool(was) and all(now.get(name) == value for name, value in was.items()))
+    targets = {_port(port): _target(port) for port in items(old, "spec.ports")}
+    for port in items(new, "spec.ports"):
+        if not has_same_pods:
+            yield _port(port), ("other pods",)
+        # The server copies a port to its target, so comparing those of a hidden port would test a guess at it.
+        elif isinstance(get(port, "port"), int) and targets.get(_port(port)) != _target(port):
+            yield _port(port), ("its pods' port ", Quote(_target(port)))
+
+
+def _target(port: object) -> str:
+    return text_at(port, "targetPort") or text_at(port, "port")
 
 
 def _is_internal(rules: KindRules, service: Json) -> bool:
-    marks = (mark.partition("=") for mark in rules.internal_annotations)
-    return any(text_at(service, ("metadata", "annotations", name)) == value for name, _, value in marks)
+    is_marked = routes.has_annotation(service, rules.internal_annotations)
+    return is_marked and not routes.has_annotation(service, rules.public_annotations)
 
 
 def _sources(service: Json) -> list[str]:
     """Return the ranges that a load balancer is limited to, or nothing if it is open to all."""
     found = texts_at(service, "spec.loadBalancerSourceRanges") or text_at(service, _RANGES).split(",")
     ranges = [one.strip() for one in found if one.strip()]
-    return [] if any(one.endswith("/0") for one in ranges) else ranges
+    return [] if any(network.prefixlen == 0 for network in _networks(ranges)) else ranges
+
+
+def _from(sources: Sequence[str]) -> Words:
+    if not sources:
+        return ()
+    are_known = all(_networks([source]) for source in sources)
+    return ", only from " if are_known else ", from ", *listed((Quote(source),) for source in sources)
+
+
+def _networks(ranges: Iterable[str]) -> list[IPv4Network | IPv6Network]:
+    """Return the ranges that can be read, with adjacent ones joined."""
+    found = []
+    for one in ranges:
+        with suppress(ValueError):
+            found.append(ip_network(one, strict=False))
+    return [
+        *collapse_addresses(one for one in found if isinstance(one, IPv4Network)),
+        *collapse_addresses(one for one in found if isinstance(one, IPv6Network)),
+    ]
 
 
 def _is_within(source: str, ranges: Sequence[str]) -> bool:
     if not ranges or source in ranges:
         return True
-    try:
-        inner, *outer = (ip_network(one, strict=False) for one in (source, *ranges))
-    except ValueError:
-        return False
-    return any(inner[0] in network and inner[-1] in network for network in outer)
+    return any(inner[0] in outer and inner[-1] in outer for inner in _networks([source]) for outer in _networks(ranges))
 
 
 def _node_ports(old: Json, new: Json) -> Iterator[Finding]:
@@ -102,10 +136,6 @@ def _external_addresses(old: Json, new: Json) -> Iterator[Finding]:
             yield Finding(("the external IP ", Quote(address), " on ", *_on(ports)))
 
 
-def _host(name: str) -> Words:
-    return (Quote(name),) if name else ("any host",)
-
-
 def _listeners(old: Json, new: Json) -> Iterator[Finding]:
     def of(gateway: Json) -> list[Words]:
         through = Quote(text_at(gateway, "spec.gatewayClassName"))
@@ -116,43 +146,30 @@ def _listeners(old: Json, new: Json) -> Iterator[Finding]:
 
 def _listener(listener: object) -> Words:
     protocol, port = (Quote(text_at(listener, field)) for field in ("protocol", "port"))
-    return protocol, " to ", *_host(text_at(listener, "hostname")), " on port ", port
-
-
-def _routes(rules: KindRules, old: Json, new: Json) -> Iterator[Finding]:
-    before, hosts_of = _hosts(rules, old) if old else [], defaultdict(list)
-    for host, entrance in _hosts(rules, new):
-        if (host, entrance) not in before:
-            hosts_of[entrance].append(_host(host))
-    for entrance, hosts in hosts_of.items():
-        through: Words = (" through ", Quote(entrance)) if entrance else ()
-        yield Finding(("routes ", *listed(hosts), *through))
-
-
-def _hosts(rules: KindRules, route: Json) -> list[tuple[str, str]]:
-    """Return each host of a route with each of its entrances. Either is empty where the route names none."""
-
-    def values(patterns: Iterable[str]) -> list[str]:
-        found = (path for pattern in patterns for path in paths.expand(route, paths.parse(pattern)))
-        return list(dict.fromkeys(text_at(route, path) for path in found))
-
-    hosts = values(rules.route_hosts) or [""]
-    if get(route, "spec.defaultBackend") and "" not in hosts:
-        hosts.append("")
-    entrances = [name for name in values(rules.route_entrances) if name] or [""]
-    return [(host, entrance) for host in hosts for entrance in entrances]
+    return protocol, " to ", *routes.host_words(text_at(listener, "hostname")), " on port ", port
 
 
 def _on_the_node(old: object, new: object) -> Iterator[Finding]:
     """Yield what a pod's spec opens on its node."""
     if get(new, "hostNetwork") and not get(old, "hostNetwork"):
         yield Finding(("hostNetwork, so whatever its pods listen on is open on their nodes",), ("the node's network",))
-    elif ports := _added(_host_ports(old), _host_ports(new)):
+    elif ports := _added_host_ports(_host_ports(old), _host_ports(new)):
         yield Finding(("a hostPort on its pods' nodes, for ", *_on(ports)))
 
 
-def _host_ports(spec: object) -> list[Words]:
+def _host_ports(spec: object) -> list[tuple[Words, str]]:
+    """Return each host port that other machines can reach, with its address if it has just one."""
     # On the node's network the server makes each port a host port, but only in the pods themselves.
     field = "containerPort" if get(spec, "hostNetwork") else "hostPort"
     containers = (*items(spec, "initContainers"), *items(spec, "containers"))
-    return [_port(port, field) for one in containers for port in items(one, "ports") if get(port, field)]
+    ports = (port for one in containers for port in items(one, "ports") if get(port, field))
+    found = ((_port(port, field), text_at(port, "hostIP") if field == "hostPort" else "") for port in ports)
+    return [(port, "" if address in _EVERY_ADDRESS else address) for port, address in found if not _is_local(address)]
+
+
+def _is_local(address: str) -> bool:
+    return address.startswith("127.") or address == "::1"
+
+
+def _added_host_ports(old: Sequence[tuple[Words, str]], new: Iterable[tuple[Words, str]]) -> list[Words]:
+    return list(dict.fromkeys(port for port, address in new if (port, address) not in old and (port, "") not in old))

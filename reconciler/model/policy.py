@@ -64,6 +64,7 @@ class KindRules(Settings, frozen=True):
     route_hosts: tuple[str, ...] = ()
     route_entrances: tuple[str, ...] = ()
     internal_annotations: tuple[str, ...] = ()
+    public_annotations: tuple[str, ...] = ()
     automatic: tuple[str, ...] = ()
     """CEL conditions over `object`."""
     dry_run: bool = True

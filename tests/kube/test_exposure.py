@@ -11,6 +11,9 @@ from reconciler.source.config.policies import built_in
 from tests.manifests import custom, deployment, service
 
 OPEN = ("a load balancer on port 80", "open to any address")
+AWS_INTERNAL = {"service.beta.kubernetes.io/aws-load-balancer-internal": "true"}
+AWS_PUBLIC = {"service.beta.kubernetes.io/aws-load-balancer-scheme": "internet-facing"}
+ALB = "alb.ingress.kubernetes.io/scheme"
 GATEWAY_API = "gateway.networking.k8s.io"
 
 
@@ -29,8 +32,16 @@ def gateway(*ports):
     return custom(GATEWAY_API, "Gateway", gatewayClassName="edge", listeners=listeners)
 
 
-def route(parent):
-    return custom(GATEWAY_API, "HTTPRoute", hostnames=["a.test"], parentRefs=[{"name": parent}])
+def route(parent, *others, **more):
+    return custom(GATEWAY_API, "HTTPRoute", hostnames=["a.test"], parentRefs=[{"name": parent, **more}, *others])
+
+
+def annotated(body, annotations):
+    return body | {"metadata": {"annotations": annotations}}
+
+
+def on_host(**address):
+    return deployment(container={"ports": [{"hostPort": 81, **address}]})
 
 
 CASES = [
@@ -62,6 +73,31 @@ CASES = [
     ({}, deployment(container={"ports": [{"containerPort": 80}]}), None),
     ({}, deployment(container={"ports": [{"hostPort": 81}]}), ("a hostPort on its pods' nodes, for port 81",)),
     (deployment(pod={"hostNetwork": True}), deployment(image="web:2", pod={"hostNetwork": True}), None),
+    (route("gw", namespace="inner"), route("gw", namespace="outer"), ("routes a.test through outer/gw",)),
+    (route("gw"), route("gw", {"name": "gw", "namespace": "outer"}), ("routes a.test through outer/gw",)),
+    (route("gw", sectionName="a"), route("gw", sectionName="b"), ("routes a.test through gw at listener b",)),
+    (route("gw", sectionName="a"), route("gw"), ("routes a.test through gw",)),
+    (route("gw"), route("gw", sectionName="a"), None),
+    ({}, route("web", kind="Service", group=""), None),
+    (annotated(balancer(), AWS_INTERNAL), annotated(balancer(), AWS_INTERNAL | AWS_PUBLIC), OPEN),
+    (
+        annotated(ingress("a.test"), {ALB: "internal"}),
+        annotated(ingress("a.test"), {ALB: "internet-facing"}),
+        ("routes a.test from the internet",),
+    ),
+    (annotated(ingress("a.test"), {ALB: "internet-facing"}), annotated(ingress("a.test"), {ALB: "internal"}), None),
+    (on_host(hostIP="127.0.0.1"), on_host(), ("a hostPort on its pods' nodes, for port 81",)),
+    (on_host(), on_host(hostIP="192.0.2.1"), None),
+    (balancer(), balancer(select={"app": "db"}), (f"{OPEN[0]} now leads to other pods", OPEN[1])),
+    (balancer(), balancer(select={"app": "web", "track": "stable"}), None),
+    (balancer(internal=True), balancer(internal=True, select={"app": "db"}), None),
+    (
+        balancer(),
+        balancer(ports=[{"port": 80, "targetPort": 5432}]),
+        (f"{OPEN[0]} now leads to its pods' port 5432", OPEN[1]),
+    ),
+    (balancer("10.0.0.0/8"), balancer("0.0.0.0/1", "128.0.0.0/1", "fd00::/8"), OPEN),
+    (balancer("10.0.0.0/9", "10.128.0.0/9"), balancer("10.0.0.0/8"), None),
     ({}, service(type="NodePort", ports="nonsense", externalIPs=3), None),
 ]
 
