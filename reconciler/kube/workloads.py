@@ -88,6 +88,12 @@ def is_paused(rules: KindRules, body: Json) -> bool:
     return bool(rules.paused and get(body, rules.paused))
 
 
+def wants_no_pods(rules: KindRules, body: Json) -> bool:
+    """Return whether its replica count, or a Job's parallelism, is zero."""
+    count = get(body, "spec.parallelism") if behaviour(rules).runs_once else count_of(rules, body)
+    return bool(count == 0)
+
+
 def is_on_delete(body: Json) -> bool:
     return bool(get(body, "spec.updateStrategy.type") == "OnDelete")
 

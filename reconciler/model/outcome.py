@@ -107,6 +107,9 @@ class Change(msgspec.Struct, frozen=True):
     """It only replaces pods in turn, while others keep serving."""
     starts_run: bool = False
     """It starts a Job or a bare Pod."""
+    scales: bool = False
+    """It changes a pod count, whatever else it changes."""
+    scales_to_zero: bool = False
     contents: Contents | None = None
     call_outs: tuple[CallOut, ...] = ()
     call_outs_if_new: tuple[CallOut, ...] = ()
@@ -116,7 +119,9 @@ class Change(msgspec.Struct, frozen=True):
     def category(self) -> Category:
         if self.class_ == "destructive":
             return "rolling" if self.rolls and not self.data_loss else "destructive"
-        return "run" if self.starts_run or self.runs else self.class_
+        if self.starts_run or self.runs:
+            return "run"
+        return "scale-only" if self.scales else self.class_
 
     def approval_flag(self, app: str) -> str:
         return shlex.join(["--app", app, "--approve", str(self.key)])

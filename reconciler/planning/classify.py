@@ -60,6 +60,8 @@ def of_write(found: Assessment, cure: Cure | None, policy: Policy, granted: Gran
         line=manifest.line,
         rolls=impact.only_rolls and not write.recreated,
         starts_run=write.starts_run,
+        scales=write.scales,
+        scales_to_zero=write.scales_to_zero,
         contents=disclosure.contents(write),
         call_outs=disclosure.call_outs(write),
         call_outs_if_new=disclosure.call_outs_if_new(write),

@@ -77,12 +77,10 @@ def _scaling(write: Write) -> list[str]:
     before, after, secret = write.old.replicas, write.new.replicas, write.intent.decrypted
     if write.rescales and None not in (before, after) and not secret:
         return [f"scales {before} → {after}"]
-    if not write.scale_only:
-        return []
-    are_counts = all(isinstance(side, int | None) for found in write.differences for side in (found.old, found.new))
+    are_counts = all(isinstance(side, int | None) for found in write.new_counts for side in (found.old, found.new))
     if secret or not are_counts:
-        return [f"{found.path[-1]} changes" for found in write.differences]
-    return list(map(_new_bound, write.differences))
+        return [f"{found.path[-1]} changes" for found in write.new_counts]
+    return list(map(_new_bound, write.new_counts))
 
 
 def _new_bound(found: Difference) -> str:

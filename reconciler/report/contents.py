@@ -1,18 +1,22 @@
 """What created objects hold, as lines of bounded number and width."""
 
 from collections.abc import Iterable
-from itertools import islice
 from typing import NamedTuple
 
 import msgspec
 
+from reconciler.kube.kinds import DEFINITION
 from reconciler.model.objects import Key
 from reconciler.model.outcome import Change
 from reconciler.model.text import plural, shorten, visible
+from reconciler.report.abridging import abridged, says_what_runs
 from reconciler.report.diff import WIDTH, Line
 from reconciler.report.yaml_lines import yaml_lines
 
 _OBJECT_LINES = 40
+_WORKLOAD_LINES = 300
+_ITEMS = (32, 16, 8, 4)
+"""How many items a list keeps, in the order that these are tried."""
 _APP_LINES = 600
 _ONE_LINE = 90
 
@@ -27,10 +31,17 @@ def content_lines(change: Change) -> list[Line]:
     """Return the lines that show a created object, and none for any other. They hold no control characters."""
     if change.contents is None:
         return []
-    every = yaml_lines(msgspec.json.decode(change.contents.shown), _ONE_LINE)
-    lines = [Line("+", visible(shorten(text.expandtabs(4), WIDTH))) for text in islice(every, _OBJECT_LINES)]
-    if more := sum(1 for _ in every):
-        lines.append(Line(" ", f"… {plural(more, 'more line')}, printed by `reconciler render`"))
+    body = msgspec.json.decode(change.contents.shown)
+    texts = whole = list(yaml_lines(body, _ONE_LINE))
+    for most in _ITEMS:
+        if len(texts) > _OBJECT_LINES:
+            texts = list(yaml_lines(abridged(body, most), _ONE_LINE))
+    # A CRD's schema has fields that are named as a pod's are.
+    runs_pods = change.key.group_kind != DEFINITION and says_what_runs(body)
+    texts = texts[: _WORKLOAD_LINES if runs_pods else _OBJECT_LINES]
+    lines = [Line("+", visible(shorten(text.expandtabs(4), WIDTH))) for text in texts]
+    if texts != whole:
+        lines.append(Line(" ", f"… shortened from {plural(len(whole), 'line')}, printed by `reconciler render`"))
     return lines
 
 

@@ -8,11 +8,9 @@ from msgspec.structs import replace
 
 from reconciler.model.objects import Key
 from reconciler.model.outcome import HIDDEN, NEW_TEMPLATE, Change, FieldDiff, Outcome
-from reconciler.model.text import some
 from reconciler.report import wording
 
 _MANY = 3
-_NAMES = 6
 
 
 class Row(NamedTuple):
@@ -30,10 +28,6 @@ class Row(NamedTuple):
     @property
     def effect(self) -> str:
         return f"{self.change.effect} each" if self.alike and self.change.pods_replaced else self.change.effect
-
-    @property
-    def names(self) -> str:
-        return some(self.alike, _NAMES)
 
     @property
     def remarks(self) -> list[str]:

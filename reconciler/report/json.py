@@ -101,7 +101,8 @@ def read_app(app: Json) -> Outcome:
         return (
             keyed(item)
             | _disclosed(item)
-            | {"class_": item["class"], "runs": runs, "rolls": category == "rolling", "starts_run": category == "run"}
+            | {"class_": item["class"], "runs": runs}
+            | {"rolls": category == "rolling", "starts_run": category == "run", "scales": category == "scale-only"}
         )
 
     try:

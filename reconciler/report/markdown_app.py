@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from reconciler.model.outcome import Change, Outcome, Problem
-from reconciler.model.text import plural, shorten, visible
+from reconciler.model.outcome import CallOut, Change, Outcome, Problem
+from reconciler.model.text import plural, shorten, some, visible
 from reconciler.report import contents, folding, wording
 from reconciler.report.diff import Line, diff_lines, shown_fields
 from reconciler.report.folding import Folded, Row
@@ -17,6 +17,7 @@ _RANKS = {"destructive": DESTRUCTIVE, "rolling": ROLLING, "run": ROLLING, "scale
 _COLUMNS = "| Category | Action | Object | Effect | Source |\n|---|---|---|---|---|"
 FOLD_END = "\n</details>"
 UNFOLDED_ROWS = 10
+_CALL_OUT_PHRASES = 50
 
 
 def worst_first(outcome: Outcome) -> tuple[bool, bool]:
@@ -74,11 +75,15 @@ def _call_outs(changes: Sequence[Change]) -> Iterator[Section]:
         noun, entries = wording.TOPIC_NOUNS[topic], []
         for key, one in wording.call_outs(changes):
             if one.topic == topic and one.dangers:
-                text = f"- ⚠️ {code(str(key))} **{prose(wording.sensitivity(one))}** {prose(one.text)}"
+                text = f"- ⚠️ {code(str(key))} **{prose(wording.sensitivity(one))}** {_call_out_text(one)}"
                 entries.append(Item(text, f"{wording.SENSITIVE} {noun}", URGENT))
             elif one.topic == topic:
-                entries.append(Item(f"- {code(str(key))} {prose(one.text)}", noun, DESTRUCTIVE))
+                entries.append(Item(f"- {code(str(key))} {_call_out_text(one)}", noun, DESTRUCTIVE))
         yield Section(f"**{heading}**\n", entries)
+
+
+def _call_out_text(call_out: CallOut) -> str:
+    return some(map(prose, wording.phrases(call_out)), _CALL_OUT_PHRASES)
 
 
 def _changes(heading: str, rows: Sequence[Row], summary: bool) -> Iterator[Section]:
@@ -145,7 +150,9 @@ def _counted(changes: Sequence[Change]) -> Iterator[Item]:
 
 
 def _rank(change: Change) -> int:
-    return URGENT if change.held or change.data_loss else _RANKS[change.category]
+    if change.held or change.data_loss:
+        return URGENT
+    return DESTRUCTIVE if change.scales_to_zero else _RANKS[change.category]
 
 
 def _row(row: Row) -> Item:
@@ -164,7 +171,8 @@ def _row(row: Row) -> Item:
 
 
 def _subject(row: Row) -> str:
-    return f"{plural(row.objects, 'object')}: {code(row.names)}" if row.alike else code(str(row.change.key))
+    names = ", ".join(code(str(key)) for key in row.alike or [row.change.key])
+    return f"{plural(row.objects, 'object')}: {names}" if row.alike else names
 
 
 def _problems(problems: Sequence[Problem], sign: str, noun: str, rank: int) -> list[Item]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from reconciler.model.outcome import Outcome, Problem
+from reconciler.model.outcome import Change, Outcome, Problem
 from reconciler.model.text import plural, shorten, visible
 from reconciler.report import wording
 from reconciler.report.colours import ALARM, BOLD, CYAN, DIM, GREEN, RED, YELLOW, Paint, painter
@@ -40,13 +40,17 @@ def _lead(outcomes: Sequence[Outcome], paint: Paint) -> Iterator[str]:
         if len(outcomes) > 1 and (outcome.changes or outcome.errors):
             headline = _headline(wording.headline(outcome), _RESULTS[outcome.result], paint)
             yield f"{paint(visible(outcome.name), BOLD)} · {headline}"
-        serious = [one for one in wording.by_danger(outcome.changes) if one.held or one.category == "destructive"]
+        serious = [one for one in wording.by_danger(outcome.changes) if _is_serious(one)]
         sensitive = [(key, one) for key, one in wording.call_outs(outcome.changes) if one.dangers]
         marked = (replace(one, effect=f"HELD: {one.effect}") if one.held else one for one in serious[:_LEADING])
         yield from row_lines(list(map(Row, marked)), paint)
         yield from call_out_lines(sensitive[:_LEADING], paint)
         if more := len(serious[_LEADING:]) + len(sensitive[_LEADING:]):
             yield paint(f"    … {more:,} more below", DIM)
+
+
+def _is_serious(change: Change) -> bool:
+    return change.held or change.scales_to_zero or change.category == "destructive"
 
 
 def validation_text(outcomes: Sequence[Outcome], color: bool) -> str:

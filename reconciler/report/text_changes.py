@@ -1,5 +1,6 @@
 """One app's changes and call-outs in the terminal's report, as blocks of lines."""
 
+import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from reconciler.model.objects import Key
@@ -17,10 +18,11 @@ _HEADINGS: dict[Category, tuple[str, str, str]] = {
     "destructive": ("Destructive", "objects are deleted or recreated, or pods go down", f"{BOLD};{RED}"),
     "rolling": ("Rolling updates", "pods are replaced in turn, while others serve", f"{BOLD};{BLUE}"),
     "run": ("One-off runs", "these Jobs and Pods will run", f"{BOLD};{BLUE}"),
-    "scale-only": ("Scale-only", "only pod counts change", BOLD),
+    "scale-only": ("Scale-only", "pod counts change, and no pod is replaced", BOLD),
     "in-place": ("In-place", "nothing that runs is disturbed", BOLD),
 }
 _NAME_COLUMN = 56
+_NAMES_WIDTH = 114
 _SUMMARY_ROWS = 10
 
 
@@ -59,16 +61,16 @@ def call_out_blocks(changes: Sequence[Change], paint: Paint) -> Iterator[list[st
 def call_out_lines(found: Sequence[tuple[Key, CallOut]], paint: Paint) -> Iterator[str]:
     for name, (_, one) in zip(_aligned(str(key) for key, _ in found), found, strict=True):
         warning = f"{paint(visible(wording.sensitivity(one)), f'{BOLD};{RED}')} " if one.dangers else ""
+        text = ", ".join(shorten(phrase, MESSAGE) for phrase in wording.phrases(one))
         sign = paint("!", f"{BOLD};{RED}") if one.dangers else paint("·", MAGENTA)
-        yield f"  {sign} {paint(name, BOLD)}  {warning}{visible(shorten(one.text, MESSAGE))}"
+        yield f"  {sign} {paint(name, BOLD)}  {warning}{visible(text)}"
 
 
 def in_full(rows: Sequence[Row], app: str, paint: Paint, created: Mapping[Key, list[Line]]) -> Iterator[str]:
     for row, line in zip(rows, row_lines(rows, paint), strict=True):
         change = row.change
         yield line
-        if row.alike:
-            yield f"      {visible(row.names)}"
+        yield from (f"      {names}" for names in _name_lines(row.alike))
         yield from _reasons(change)
         yield from _painted(created.get(change.key, []) if change.contents else diff_lines(change.diff), paint)
         yield from _approval(change, app, paint)
@@ -76,18 +78,24 @@ def in_full(rows: Sequence[Row], app: str, paint: Paint, created: Mapping[Key, l
 
 def _in_brief(rows: Sequence[Row], app: str, paint: Paint) -> Iterator[str]:
     """Yield the rows that a summary names, and count the others by kind."""
-    first = rows[0].change
-    if first.held or first.runs or first.category == "destructive":
-        named = rows
-    else:
-        named = [] if first.category == "in-place" else rows[:_SUMMARY_ROWS]
+    room = 0 if rows[0].change.category == "in-place" else _SUMMARY_ROWS
+    named, counted = [], []
+    for position, row in enumerate(rows):
+        if position < room or _is_always_named(row.change):
+            named.append(row)
+        else:
+            counted.append(row.change)
     for row, line in zip(named, row_lines(named, paint), strict=True):
         yield line
         if row.change.held or row.change.category == "destructive":
             yield from _reasons(row.change)
         yield from _approval(row.change, app, paint)
-    for action, kinds in wording.kinds_by_action(row.change for row in rows[len(named) :]).items():
+    for action, kinds in wording.kinds_by_action(counted).items():
         yield f"  {paint(*_SYMBOLS[action])} {'also ' if named else ''}{visible(kinds)}"
+
+
+def _is_always_named(change: Change) -> bool:
+    return change.held or bool(change.runs) or change.scales_to_zero or change.category in ("destructive", "run")
 
 
 def row_lines(rows: Sequence[Row], paint: Paint) -> Iterator[str]:
@@ -104,6 +112,11 @@ def row_lines(rows: Sequence[Row], paint: Paint) -> Iterator[str]:
         if change.file and not row.alike:
             columns.append(paint(visible(wording.place(change)), DIM))
         yield "  ".join(columns)
+
+
+def _name_lines(keys: Sequence[Key]) -> list[str]:
+    names = ", ".join(visible(str(key)) for key in keys)
+    return textwrap.wrap(names, _NAMES_WIDTH, break_long_words=False, break_on_hyphens=False)
 
 
 def _aligned(names: Iterable[str]) -> list[str]:

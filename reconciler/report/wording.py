@@ -89,6 +89,11 @@ def call_outs(changes: Iterable[Change]) -> list[tuple[Key, CallOut]]:
     return sorted(found, key=lambda pair: not pair[1].dangers)
 
 
+def phrases(call_out: CallOut) -> list[str]:
+    """Return a call-out's text split at its commas, so that a long list can be cut between items and counted."""
+    return call_out.text.split(", ")
+
+
 def sensitivity(call_out: CallOut) -> str:
     """Return what stands before a sensitive call-out, as in "SENSITIVE (full control):"."""
     return f"{SENSITIVE} ({'; '.join(call_out.dangers)}):"

@@ -1,6 +1,7 @@
 """Folding, summaries and the room for contents, in each form of the report."""
 
 import json
+import re
 
 import pytest
 from msgspec.structs import replace
@@ -10,7 +11,8 @@ from reconciler.report.json import app_json, read_app, to_json
 from reconciler.report.markdown import to_markdown
 from reconciler.report.text import to_text
 from reconciler.report.wording import headline
-from tests.report.outcomes import CONFIG, CREATE, ERROR, LOSS, PLAN, ROLLOUT, field, many
+from tests.manifests import deployment
+from tests.report.outcomes import CONFIG, CREATE, ERROR, LOSS, PLAN, ROLLOUT, SCALE, field, many
 
 ROLLING = replace(ROLLOUT, rolls=True)
 RUN = replace(CREATE, effect="created, and runs", starts_run=True)
@@ -99,7 +101,7 @@ def test_a_sensitive_call_out_outlasts_all_other_rows_of_a_short_comment():
 @each_form
 def test_a_big_object_is_cut_and_says_where_the_rest_is(form):
     said = form(plan(holding({"data": {"file": "line\n" * 500}})))
-    assert "462 more lines, printed by `reconciler render`" in said
+    assert "468 more lines" in said and "shortened from 502 lines, printed by `reconciler render`" in said
 
 
 def test_a_first_deploy_shows_and_publishes_only_so_many_contents():
@@ -121,3 +123,36 @@ def test_a_stored_outcome_keeps_its_categories_contents_and_call_outs():
     stored = app_json(plan(ROLLING, RUN, replace(holding({"a": 1}), call_outs=ADMIN)), public=True)
     assert app_json(read_app(stored), public=True) == stored
     assert stored["changes"][2]["call_outs"][0]["dangers"] == ["full control"]
+
+
+@each_form
+def test_a_summary_names_every_scale_to_zero_and_every_run(form):
+    stopped = replace(CONFIG, key=SCALE.key._replace(name="pay"), scales=True, scales_to_zero=True)
+    last_run = replace(RUN, key=RUN.key._replace(name="drop-db"))
+    said = form(plan(*many(SCALE, 11), stopped, *many(RUN, 11), last_run), summary=True)
+    assert ("shop/pay" in said, "shop/drop-db" in said, "in-place" in said.lower()) == (True, True, False)
+    assert read_app(app_json(plan(stopped), public=True)).changes[0].category == "scale-only"
+
+
+@each_form
+def test_long_lists_do_not_crowd_out_what_a_created_workload_may_do(form):
+    variables = [{"name": f"E{number}", "value": "v"} for number in range(45)]
+    volumes = [*({"name": f"v{number}", "emptyDir": {}} for number in range(45)), {"hostPath": {"path": "/"}}]
+    container = {"env": variables, "securityContext": {"privileged": True}}
+    said = form(plan(holding(deployment(container=container, pod={"hostPID": True, "volumes": volumes}))))
+    assert [word for word in ("web:1", "privileged", "hostPID", "hostPath", "… 37 more") if word not in said] == []
+
+
+@each_form
+def test_a_full_plan_names_every_object_of_a_shared_row(form):
+    changes = many(BUMP, 80)
+    assert {str(one.key) for one in changes} <= set(re.split(r"[\s,`]+", form(plan(*changes))))
+
+
+def test_a_long_call_out_names_its_subjects_or_counts_them():
+    def said(form, people):
+        words = "gives all to " + ", ".join(f"User person{number}@example-company.com" for number in range(people))
+        return form(plan(replace(CREATE, call_outs=(CallOut("rights", words, public=words),))))
+
+    assert "person29@" in said(markdown, 30) and "person99@" in said(text, 100)
+    assert "person49@example-company.com` and 50 more" in said(markdown, 100)

@@ -45,6 +45,11 @@ class Form(msgspec.Struct, frozen=True):
     def replicas(self) -> int | None:
         return workloads.count_of(self.rules, self.body)
 
+    @property
+    def is_idle(self) -> bool:
+        """Whether its controller starts no pod for it."""
+        return workloads.is_paused(self.rules, self.body) or workloads.wants_no_pods(self.rules, self.body)
+
 
 class Write(msgspec.Struct, frozen=True, dict=True):
     """A create, update or recreate: one object before and after."""
@@ -89,9 +94,9 @@ class Write(msgspec.Struct, frozen=True, dict=True):
     @property
     def starts_run(self) -> bool:
         """Whether it starts a Job or a bare Pod, by creating or resuming it."""
-        if not (self.behaviour.runs_once or self.behaviour.is_pod) or workloads.is_paused(self.rules, self.new.body):
+        if not (self.behaviour.runs_once or self.behaviour.is_pod) or self.new.is_idle:
             return False
-        return self.live is None or self.recreated or workloads.is_paused(self.rules, self.old.body)
+        return self.live is None or self.recreated or self.old.is_idle
 
     @property
     def rescales(self) -> bool:
@@ -108,9 +113,23 @@ class Write(msgspec.Struct, frozen=True, dict=True):
         return turns[0].wave if turns else annotations.wave_of(self.intent.desired.manifest)
 
     @cached_property
-    def scale_only(self) -> bool:
+    def new_counts(self) -> list[diff.Difference]:
+        """The differences in fields that decide how many pods there are."""
         counts = {paths.parse(path) for path in (self.rules.replicas, *self.rules.scale_fields) if path}
-        return bool(self.differences) and not self.recreated and all(d.path in counts for d in self.differences)
+        return [] if self.recreated else [found for found in self.differences if found.path in counts]
+
+    @property
+    def scale_only(self) -> bool:
+        return bool(self.differences) and len(self.new_counts) == len(self.differences)
+
+    @property
+    def scales(self) -> bool:
+        return self.live is not None and bool(self.new_counts)
+
+    @property
+    def scales_to_zero(self) -> bool:
+        had_none, has_none = (workloads.wants_no_pods(self.rules, form.body) for form in (self.old, self.new))
+        return self.scales and has_none and not had_none
 
     @cached_property
     def reaches_pods(self) -> bool:

@@ -38,7 +38,7 @@ def fate_of(write: Write, live: Live, pods: Sequence[Live], changes: Changes, su
         _why_these(write, pods, rolled),
         why_ours,
         placing,
-        _manner(write, replaced, evicted),
+        _manner(write, pods, replaced, evicted),
         affecting("stop", len(dropped)),
     )
     return Fate(pods, [*replaced, *dropped], _union(behind, ours, dropped), evicted, impact)
@@ -127,7 +127,7 @@ def _evicted(write: Write, ours: Sequence[Live]) -> Sequence[Live]:
     return outlasting
 
 
-def _manner(write: Write, replaced: Sequence[Live], evicted: Sequence[Live]) -> Impact:
+def _manner(write: Write, pods: Sequence[Live], replaced: Sequence[Live], evicted: Sequence[Live]) -> Impact:
     """Return how the pods are replaced, and what that risks."""
     count, body = len(replaced), write.new.body
     if workloads.is_on_delete(body):
@@ -136,15 +136,22 @@ def _manner(write: Write, replaced: Sequence[Live], evicted: Sequence[Live]) -> 
     if workloads.stops_all_first(body):
         outage = risking("outage", "its Recreate strategy stops every old pod before a new one starts")
         return merged(affecting("stop-then-start", count), outage if replaced and write.recreated else NOTHING)
-    return merged(affecting("roll", count), downtime(write.new, count))
+    spared = len(_outlasting_scaling(write, pods)) - count
+    return merged(affecting("roll", count), downtime(write.new, count, spared))
 
 
-def downtime(form: Form, rolled: int) -> Impact:
-    """Return the downtime of a rolling update, if the controller may take down all of a workload's pods at once."""
-    pods = form.replicas or rolled
-    if not rolled or rolled < pods or _down_at_once(form, pods) < pods:
+def downtime(form: Form, rolled: int, spared: int = 0) -> Impact:
+    """Return the downtime of a rolling update, if the controller may take down all of a workload's pods at once.
+
+    `spared` counts the running pods that stay. Those that scaling adds are new too, and may never be ready.
+    """
+    wanted = form.replicas or rolled + spared
+    running = min(wanted, rolled + spared)
+    # A controller counts added pods as unavailable, except that a parallel StatefulSet does not wait for them.
+    counted = running if get(form.body, "spec.podManagementPolicy") == "Parallel" else wanted
+    if not rolled or rolled < running or _down_at_once(form, counted) < counted:
         return NOTHING
-    which = "its only pod stops" if pods == 1 else "all its pods may stop"
+    which = "its only pod stops" if running == 1 else "all its pods may stop"
     return Impact(downtime=True, reasons=(f"{form.key} is down for a while: {which} before a new one is ready",))
 
 

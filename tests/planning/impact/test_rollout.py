@@ -96,3 +96,31 @@ def test_pods_that_read_a_config_map_through_their_environment_are_named_unless_
     change = only(cluster.plan(config(k="2"), reader()))
     assert (change.class_, "2 pods through their environment" in said(change.reasons)) == ("in-place", True)
     assert "environment" not in said(only(cluster.plan(config(k="2"), reader(**env(A="1"))), "ConfigMap").reasons)
+
+
+ALL_AT_ONCE = {"strategy": {"rollingUpdate": {"maxUnavailable": "100%", "maxSurge": 0}}}
+ONE_BY_ONE = {"strategy": {"rollingUpdate": {"maxUnavailable": 1, "maxSurge": 0}}}
+
+
+@pytest.mark.parametrize(
+    ("kind", "spec", "before", "after", "category"),
+    [
+        ("Deployment", ALL_AT_ONCE, 2, 4, "destructive"),
+        ("Deployment", ONE_BY_ONE, 1, 2, "rolling"),
+        ("StatefulSet", {"podManagementPolicy": "Parallel"}, 1, 2, "destructive"),
+        ("StatefulSet", {}, 1, 2, "rolling"),
+        ("Deployment", {}, 3, 0, "scale-only"),
+    ],
+)
+def test_a_new_image_with_a_new_count_is_headed_by_what_befalls_the_running_pods(
+    cluster, kind, spec, before, after, category
+):
+    cluster.deploy(workload(kind, replicas=before, **spec))
+    change = only(cluster.plan(workload(kind, image="web:2", replicas=after, **spec)))
+    assert (change.category, change.scales_to_zero) == (category, after == 0)
+
+
+def test_a_job_runs_only_once_its_parallelism_is_above_zero(cluster):
+    assert only(cluster.plan(job(parallelism=0, completions=1))).effect == "created"
+    cluster.deploy(job(parallelism=0, completions=1), wait=False)
+    assert only(cluster.plan(job(parallelism=1, completions=1))).category == "run"
