@@ -147,9 +147,8 @@ def downtime(form: Form, rolled: int, spared: int = 0) -> Impact:
     """
     wanted = form.replicas or rolled + spared
     running = min(wanted, rolled + spared)
-    # A controller counts added pods as unavailable, except that a parallel StatefulSet does not wait for them.
-    counted = running if get(form.body, "spec.podManagementPolicy") == "Parallel" else wanted
-    if not rolled or rolled < running or _down_at_once(form, counted) < counted:
+    # The controller's allowance is of the new count, and added pods use it up until they are ready.
+    if not rolled or rolled < running or _down_at_once(form, wanted) < wanted:
         return NOTHING
     which = "its only pod stops" if running == 1 else "all its pods may stop"
     return Impact(downtime=True, reasons=(f"{form.key} is down for a while: {which} before a new one is ready",))

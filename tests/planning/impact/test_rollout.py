@@ -107,7 +107,7 @@ ONE_BY_ONE = {"strategy": {"rollingUpdate": {"maxUnavailable": 1, "maxSurge": 0}
     [
         ("Deployment", ALL_AT_ONCE, 2, 4, "destructive"),
         ("Deployment", ONE_BY_ONE, 1, 2, "rolling"),
-        ("StatefulSet", {"podManagementPolicy": "Parallel"}, 1, 2, "destructive"),
+        ("StatefulSet", {"podManagementPolicy": "Parallel"}, 1, 2, "rolling"),
         ("StatefulSet", {}, 1, 2, "rolling"),
         ("Deployment", {}, 3, 0, "scale-only"),
     ],
