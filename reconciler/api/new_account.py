@@ -22,7 +22,7 @@ def granted_by(app: App, upstream: Mapping[Key, str]) -> str | None:
 def plan(revision: Revision, app: App, granter: str) -> Outcome:
     """Return what git alone says: the faults in the app's files, or else each of its objects as unverified."""
     rendered, served = revision.rendered(app), revision.readers(app.context).catalog().served
-    errors, warnings = validation.validate(rendered.manifests, app, Rulebook(revision.policy_for(app)))
+    errors, warnings, _ = validation.validate(rendered.manifests, app, Rulebook(revision.policy_for(app)))
     if errors := [*rendered.errors, *errors]:
         return Outcome(app.name, revision.snapshot.revision, "failed", errors=tuple(errors))
     reasons = (f"unverified: the account {app.service_account} gets its rights from app {granter} first",)

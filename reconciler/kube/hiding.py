@@ -5,18 +5,21 @@ from typing import Any
 
 from reconciler.model import paths
 from reconciler.model.generated import BLANK, Generated
-from reconciler.model.objects import Json, Manifest
+from reconciler.model.objects import Json, Manifest, group_of
 from reconciler.model.outcome import HIDDEN
 from reconciler.model.paths import Path
 from reconciler.model.policy import KindRules
 
 _IDENTITY = ("apiVersion", "kind", "metadata.name", "metadata.namespace")
+_SECRET_OUTLINE = ("apiVersion", "kind", "metadata", "type", "immutable")
+_METADATA_OUTLINE = ("name", "generateName", "namespace", "labels", "finalizers", "ownerReferences")
 
 
 def hide_secrets(body: Json, manifest: Manifest, rules: KindRules, *, decrypted: bool) -> None:
     """Hide what is secret, decrypted or generated in a body that was made from this manifest."""
     is_marked = decrypted or manifest.generated or manifest.secrets or manifest.checksums or manifest.masked
-    if not (is_marked or rules.secret_fields):
+    strays = _beyond_a_secrets_outline(body, manifest)
+    if not (is_marked or rules.secret_fields or strays):
         return
     identity = {path: paths.get(body, path) for path in _IDENTITY}
     for value in manifest.generated:
@@ -25,7 +28,7 @@ def hide_secrets(body: Json, manifest: Manifest, rules: KindRules, *, decrypted:
     fields = [path for pattern in rules.secret_fields for path in paths.expand(body, paths.parse(pattern))]
     if manifest.masked:
         fields += (*manifest.masked.hidden, *manifest.masked.secret)
-    hide_at(body, fields)
+    hide_at(body, [*fields, *strays])
     if decrypted:
         body.update(_all_hidden(body, HIDDEN))
     elif texts := (*manifest.secrets, *manifest.checksums):
@@ -35,14 +38,23 @@ def hide_secrets(body: Json, manifest: Manifest, rules: KindRules, *, decrypted:
             paths.put(body, path, name)
 
 
+def _beyond_a_secrets_outline(body: Json, manifest: Manifest) -> list[Path]:
+    """Return all but the harmless fields of what is meant as a Secret. A misspelt one has its values anywhere."""
+    is_custom = "." in group_of(manifest.api_version)
+    if manifest.kind.casefold() not in ("secret", "secrets") or is_custom:
+        return []
+    inner = [("metadata", name) for name in body.get("metadata", ()) if name not in _METADATA_OUTLINE]
+    return [*((name,) for name in body if name not in _SECRET_OUTLINE), *inner]
+
+
 def hide_blanks(body: Json, blind: Manifest) -> None:
     """Hide the stand-ins that a blind render has for what its chart makes up."""
     for path in blind.volatile:
         value = paths.get(body, path)
         if isinstance(value, str) and BLANK in value:
             paths.put(body, path, value.replace(BLANK, HIDDEN))
-        else:
-            hide_at(body, [path])
+        elif value is not None:
+            paths.put(body, path, HIDDEN)
 
 
 def hide_at(body: Json, fields: Iterable[Path], mark: str = HIDDEN) -> None:

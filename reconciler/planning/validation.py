@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from reconciler.kube import annotations, selectors, workloads
 from reconciler.kube.definitions import defined_by
@@ -13,15 +14,24 @@ from reconciler.model.outcome import Problem
 from reconciler.model.paths import get
 from reconciler.model.plan import Desired
 from reconciler.model.policy import KindRules, Rule
+from reconciler.model.text import some
 from reconciler.planning.desired.autoscalers import target_of, workload_of
 from reconciler.planning.desired.confinement import confined
 from reconciler.planning.desired.resolve import resolve
-from reconciler.planning.gate.rules import refuses_outright, violates
+from reconciler.planning.gate.offline import refuses
+from reconciler.planning.gate.rules import violates
 from reconciler.planning.impact.changes import Changes, Form, Write, form_of
 from reconciler.planning.notes import problem
 from reconciler.planning.rulebook import Rulebook, in_scope
 
 _CLUSTER_SCOPED = ("Namespace", "Node", "PersistentVolume", "CustomResourceDefinition", "APIService")
+
+
+class Validation(NamedTuple):
+    errors: list[Problem]
+    warnings: list[Problem]
+    undecided: tuple[str, ...]
+    """The `deny` rules that only a plan can decide. Each has a warning."""
 
 
 def selector_fault(rules: KindRules, body: Json) -> str | None:
@@ -50,29 +60,40 @@ def faults(rules: KindRules, body: Json, live: Json) -> tuple[list[str], list[st
     return errors, warnings
 
 
-def validate(manifests: Sequence[Manifest], app: App, rulebook: Rulebook) -> tuple[list[Problem], list[Problem]]:
+def validate(manifests: Sequence[Manifest], app: App, rulebook: Rulebook) -> Validation:
     """Return errors and warnings. With no cluster to ask, every kind is taken to exist."""
     assumed = {
         (m.api_version, m.kind): Resource(m.api_version, m.kind, "", namespaced=not _cluster_scoped(m))
         for m in manifests
     }
     desired, errors, _, _ = confined(resolve(manifests, assumed | defined_by(manifests), app.namespace), app)
-    warnings = []
+    warnings, undecided = [], defaultdict(list)
     for key, wanted in desired.items():
         body = wanted.manifest.body()
         wrong, _ = faults(rulebook.rules_of(key.group_kind), body, {})
         errors += [problem(wanted, fault) for fault in wrong]
         for rule in rulebook.policy.user.rules:
             cause = rule.message or rule.require or rule.when or "it covers this object"
-            if refuses_outright(rule, key, body):
+            refused = rule.verdict == "deny" and refuses(rule, key, wanted.manifest, app.name)
+            if refused:
                 errors.append(problem(wanted, f"denied by rule {rule.name}: {cause}"))
-            elif _may_break(rule, key, body):
+            elif refused is None:
+                undecided[rule.name].append(key)
+            elif _may_be_held(rule, key, body):
                 warnings.append(problem(wanted, f"breaks rule {rule.name}: {cause}"))
-    return errors, warnings + _without_target(desired.values(), desired, rulebook)
+    warnings += (_undecided(name, keys) for name, keys in undecided.items())
+    return Validation(errors, warnings + _without_target(desired.values(), desired, rulebook), tuple(undecided))
 
 
-def _may_break(rule: Rule, key: Key, body: Json) -> bool:
-    is_standing = bool(rule.require) and not rule.when and rule.verdict != "allow"
+def _undecided(rule: str, keys: Sequence[Key]) -> Problem:
+    return Problem(
+        f"rule {rule} cannot be decided for {some(keys)}: it depends on the server's defaults or on what is live. "
+        "Run `reconciler plan`."
+    )
+
+
+def _may_be_held(rule: Rule, key: Key, body: Json) -> bool:
+    is_standing = bool(rule.require) and not rule.when and rule.verdict == "hold"
     return is_standing and in_scope(rule, key, get(body, "metadata.labels", {})) and violates(rule, body)
 
 

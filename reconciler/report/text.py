@@ -61,6 +61,9 @@ def validation_text(outcomes: Sequence[Outcome], color: bool) -> str:
         app = f"app {visible(outcome.name)}"
         if outcome.errors:
             headline, style = Headline("Invalid", f"{app}, {plural(len(outcome.errors), 'error')}"), RED
+        elif outcome.undecided:
+            rules = visible(", ".join(outcome.undecided))
+            headline, style = Headline("Undecided", f"{app}, no error, but only a plan can decide: {rules}"), YELLOW
         else:
             headline, style = Headline("Valid", f"{app}, {plural(outcome.unchanged, 'object')} checked"), GREEN
         lines.append(_headline(headline, f"{BOLD};{style}", paint))

@@ -2,12 +2,16 @@
 
 import subprocess
 
+import pytest
 import yaml
 
 from reconciler.model.outcome import HIDDEN
 from tests.charts.templates import PASSWORD, chart
 from tests.harness import PROGRAM
 from tests.manifests import config, custom, secret
+from tests.source.include import flux_samples as flux
+
+pytestmark = pytest.mark.usefixtures("programs")
 
 POLICY = "kinds: [{kind: Queue, group: example.com, secret_fields: [spec.password]}]"
 
@@ -45,3 +49,37 @@ def test_every_app_that_renders_is_printed_without_its_secrets(tmp_path, encrypt
         "sealed": config("sealed", k=HIDDEN),
         "made": config("made", url=f"db://{HIDDEN}@db", encoded=HIDDEN),
     }
+
+
+def test_a_secret_is_hidden_however_it_is_misspelt_and_so_is_a_map_with_a_generated_key(tmp_path):
+    values = {"a": "hunter2"}
+    misspelt = [
+        secret("key") | {"stringdata": values},
+        secret("nested") | {"spec": {"stringData": values}},
+        secret("version", **values) | {"apiVersion": "core/v1"},
+        secret("kind", **values) | {"kind": "secret"},
+        secret() | {"metadata": {"name": "indented", "stringData": values}},
+    ]
+    keyed = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: keyed}\ndata: { k{{ randAlpha 12 }}: admin }"
+    files = {
+        "reconciler.yaml": "apps: [{name: shop, path: shop}, {name: db, path: db}]",
+        "shop/a.yaml": yaml.safe_dump_all(misspelt),
+        **{f"db/{name}": text for name, text in chart(keyed).items()},
+    }
+    done, objects = rendered(tmp_path, files)
+    assert ("hunter2" in done.stdout, done.stdout.count("do not apply")) == (False, 6)
+    assert objects["keyed"]["data"] == HIDDEN
+
+
+def test_what_flux_takes_from_the_cluster_is_hidden_in_any_form(tmp_path):
+    uses = config(plain="${A}", upper="${A^^}", part="${A:2:9}", clear="git", **{"${A}": "v"})
+    files = {
+        "reconciler.yaml": "include: [{flux: cluster}]",
+        "cluster/a.yaml": flux.text(
+            flux.kustomization("shop", targetNamespace="shop", postBuild=flux.taking("Secret/s"))
+        ),
+        "shop/a.yaml": flux.text(uses),
+    }
+    done, objects = rendered(tmp_path, files)
+    assert objects["settings"]["data"] == dict.fromkeys(["plain", "upper", "part", HIDDEN], HIDDEN) | {"clear": "git"}
+    assert "do not apply" in done.stdout

@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from reconciler.model import expression, paths
-from reconciler.model.objects import Json, Key
-from reconciler.model.outcome import Action, Change
+from reconciler.model.objects import Json
+from reconciler.model.outcome import Change
 from reconciler.model.policy import Policy, Risk, Rule
 from reconciler.planning.diff import Difference
 from reconciler.planning.rulebook import in_scope
@@ -52,22 +52,6 @@ def rule_on(case: Case, policy: Policy) -> Ruling:
         return Ruling("allow", warnings=warnings)
     rule, note, _ = min(in_force, key=lambda match: _PRECEDENCE.index(match.rule.verdict))
     return Ruling(rule.verdict, rule.name, "; ".join(filter(None, [rule.message, note])), warnings)
-
-
-def refuses_outright(rule: Rule, key: Key, body: Json) -> bool:
-    """Return whether a rule denies both creating the object and changing it, as far as its manifest alone can tell."""
-
-    def refuses(action: Action, old: Json) -> bool:
-        case = Case(Change(key, action, "in-place", ""), frozenset(), old, body)
-        if not _is_about(rule, case) or (rule.when and not _holds(rule.when, case)):
-            return False
-        return not (rule.require and expression.holds(rule.require, {"object": body}))
-
-    try:
-        return rule.verdict == "deny" and not rule.classes and refuses("create", {}) and refuses("update", body)
-    except ValueError:
-        # It may read a default that only the server adds.
-        return False
 
 
 def _lifts(allow: Rule, gate: Rule) -> bool:
