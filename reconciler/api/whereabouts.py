@@ -29,7 +29,7 @@ def context_of(app: str, repo: str | None, context: str | None) -> str | None:
 
 def listed_apps(repo: str | None, context: str | None) -> list[App]:
     """Return the apps in the `reconciler.yaml` of REPO or of this folder, on the given context if there is one."""
-    location = repo or next((str(folder) for folder in _folders(None)), None)
+    location = repo or next((str(folder) for folder in listing_folders(None)), None)
     if location is None:
         return []
     try:
@@ -68,11 +68,11 @@ def _agreed(apps: Iterable[App], name: str, context: str | None) -> str | None:
 
 
 def _listed(repo: str | None) -> Iterator[App]:
-    for folder in _folders(repo):
+    for folder in listing_folders(repo):
         yield from _last_readable(folder)
 
 
-def _folders(repo: str | None) -> Iterator[Path]:
+def listing_folders(repo: str | None) -> Iterator[Path]:
     """Yield the folders that have a `reconciler.yaml`, from this one up to its repository's root."""
     start = Path(repo or ".").resolve()
     if not start.is_dir():

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import click
@@ -47,15 +47,18 @@ def output(*forms: str) -> Decorator:
     return option("--output", "-o", type=Choice(["text", "json", *forms]), default="text", help="The result's form.")
 
 
-def _app_names(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
+def _app_names(context: click.Context, _: click.Parameter, typed: str, *, upward: bool) -> list[str]:
     """Return the names that a shell may complete. Only a folder is read, so a key press fetches nothing."""
     import reconciler
+    from reconciler.api.whereabouts import listing_folders
 
     # Click stops parsing at the option that lacks its value, and leaves REPO among the rest.
     repo = next(iter(context.args), context.params.get("repo") or ".")
     included = {tool: context.params.get(tool) for tool in ("flux", "argocd")}
     if not os.path.isdir(repo):
         return []
+    if upward:
+        repo = str(next(listing_folders(repo), repo))
     try:
         with reconciler.Project(repo, flux=included["flux"], argocd=included["argocd"]) as project:
             return [app.name for app in project.apps().all if app.name.startswith(typed)]
@@ -63,10 +66,10 @@ def _app_names(context: click.Context, _: click.Parameter, typed: str) -> list[s
         return []
 
 
-def _apps(meaning: str, *, required: bool = False) -> Decorator:
-    return option(
-        "--app", "-a", metavar="NAME", multiple=True, required=required, shell_complete=_app_names, help=meaning
-    )
+def _apps(meaning: str, *, required: bool = False, upward: bool = False) -> Decorator:
+    """Return the option for apps. `upward` is for commands that look for reconciler.yaml in parent folders too."""
+    names = partial(_app_names, upward=upward)
+    return option("--app", "-a", metavar="NAME", multiple=True, required=required, shell_complete=names, help=meaning)
 
 
 cluster = _together(
@@ -92,11 +95,11 @@ selection = _together(
 )
 deployed_apps = _together(
     argument("repo", required=False),
-    _apps("An app; may be repeated.", required=True),
+    _apps("An app; may be repeated.", required=True, upward=True),
     cluster,
 )
 any_deployed_apps = _together(
-    argument("repo", required=False), _apps("An app; may be repeated. The default is every app."), cluster
+    argument("repo", required=False), _apps("An app; may be repeated. The default is every app.", upward=True), cluster
 )
 forge = _together(
     option("--forge", type=Choice(["github", "gitlab", "gitea"]), help="The forge that hosts the repository."),

@@ -146,6 +146,15 @@ def test_secret_values_appear_in_no_output(site, changed):
         assert value not in shown
 
 
+def test_validate_names_a_rule_that_it_cannot_decide_and_does_not_say_valid(tmp_path):
+    (tmp_path / ".reconciler").mkdir()
+    (tmp_path / ".reconciler/a.yaml").write_text("rules: [{name: mine, verdict: deny, require: has(object.spec.a)}]")
+    (tmp_path / "app.json").write_text(json.dumps(deployment()))
+    done = subprocess.run([PROGRAM, "validate", tmp_path, "--app", "a"], capture_output=True, text=True)
+    assert (done.returncode, "Valid" in done.stdout, "Undecided: app a" in done.stdout) == (0, False, True)
+    assert "rule mine cannot be decided for Deployment/default/web" in done.stdout
+
+
 def test_validate_needs_no_cluster(tmp_path):
     expression = {"matchExpressions": [{"key": "app", "operator": "In", "values": ["a", "b"]}]}
     manifests = [
@@ -236,3 +245,12 @@ def test_a_shell_completes_app_names(tmp_path, words, names):
     variables = os.environ | asked | {"_RECONCILER_COMPLETE": "bash_complete"}
     done = subprocess.run([PROGRAM], cwd=tmp_path, env=variables, capture_output=True, text=True)
     assert (sorted(line.removeprefix("plain,") for line in done.stdout.split()), done.stderr) == (names, "")
+
+
+@pytest.mark.parametrize(("command", "names"), [("status", "plain,shop"), ("rollback", "plain,shop"), ("plan", "")])
+def test_a_shell_completes_from_a_subfolder_for_the_commands_that_work_there(tmp_path, command, names):
+    (tmp_path / "reconciler.yaml").write_text("apps: [{name: shop, path: a}]")
+    (tmp_path / "a").mkdir()
+    asked = {"COMP_WORDS": f"reconciler {command} -a s", "COMP_CWORD": "3", "_RECONCILER_COMPLETE": "bash_complete"}
+    done = subprocess.run([PROGRAM], cwd=tmp_path / "a", env=os.environ | asked, capture_output=True, text=True)
+    assert (done.stdout.strip(), done.stderr) == (names, "")
