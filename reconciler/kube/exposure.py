@@ -7,6 +7,7 @@ from ipaddress import IPv4Network, IPv6Network, collapse_addresses, ip_network
 from reconciler.kube import routes, workloads
 from reconciler.kube.findings import Finding, Quote, Words, listed, text_at, texts_at
 from reconciler.kube.kinds import SERVICE
+from reconciler.model import paths
 from reconciler.model.objects import Json
 from reconciler.model.paths import get, items
 from reconciler.model.policy import KindRules
@@ -29,6 +30,26 @@ def exposed(rules: KindRules, old: Json, new: Json) -> Iterator[Finding]:
         yield from routes.routed(rules, old, new)
     if template := workloads.template_of(rules, new):
         yield from _on_the_node(get(workloads.template_of(rules, old), "spec"), get(template, "spec"))
+
+
+def deciding_fields(rules: KindRules, body: Json) -> list[str]:
+    """Return the fields that decide what an object exposes."""
+    marks = (mark.partition("=")[0] for mark in (*rules.internal_annotations, *rules.public_annotations))
+    annotations = [paths.show(("metadata", "annotations", name)) for name in marks]
+    if (rules.group, rules.kind) == SERVICE:
+        is_inside = get(body, "spec.type", "ClusterIP") in ("ClusterIP", "ExternalName")
+        if is_inside and not get(body, "spec.externalIPs"):
+            return ["spec.type", "spec.externalIPs"]
+        names = ("type", "externalIPs", "ports", "selector", "loadBalancerSourceRanges")
+        return [*(f"spec.{name}" for name in names), _RANGES, *annotations]
+    if (rules.group, rules.kind) == _GATEWAY:
+        return ["spec.gatewayClassName", *(f"spec.listeners[*].{name}" for name in ("protocol", "port", "hostname"))]
+    fields = [*rules.route_hosts, *rules.route_entrances, *annotations]
+    if workloads.template_of(rules, body):
+        spec = f"{rules.pod_template}.spec".removeprefix(".")
+        ports = (f"{spec}.{containers}[*].ports[*]" for containers in ("containers", "initContainers"))
+        fields += [f"{spec}.hostNetwork", *(f"{port}.{name}" for port in ports for name in ("hostPort", "hostIP"))]
+    return fields
 
 
 def _added(old: Sequence[Words], new: Iterable[Words]) -> list[Words]:

@@ -72,6 +72,19 @@ def granted(key: Key, old: Json, new: Json) -> Iterator[Finding]:
         yield from _aggregated(old, new)
 
 
+def deciding_fields(key: Key) -> list[str]:
+    """Return the fields that decide what an object grants."""
+    if key.group != _RBAC:
+        return []
+    return [
+        "roleRef",
+        "subjects",
+        "rules",
+        "aggregationRule",
+        *(["metadata.labels"] if key.kind == "ClusterRole" else []),
+    ]
+
+
 def _gained(old: Json, new: Json) -> Iterator[Finding]:
     return _gathered(old, new) if get(new, "aggregationRule") else _allowed(_rules(old), _rules(new))
 
@@ -80,24 +93,24 @@ def _bound(key: Key, old: Json, new: Json) -> Iterator[Finding]:
     kind, role = _role(new)
     before = _subjects(key, old) if _role(old) == (kind, role) else []
     where: Words = (" in namespace ", Quote(key.namespace)) if key.namespace else (" across the cluster",)
-    power = _POWERFUL_ROLES.get(role) if kind == "ClusterRole" else None
+    power = _POWERFUL_ROLES.get(role) if kind != "Role" else None
     by_crowd = defaultdict(list)
     for subject in _subjects(key, new):
         if subject not in before:
             by_crowd[_crowd(subject)].append(_subject_words(subject))
     for crowd, subjects in by_crowd.items():
-        words = (f"gives {kind} ", Quote(role), *where, " to ", *listed(subjects))
+        words = ("gives ", _kind_word(kind), " ", Quote(role), *where, " to ", *listed(subjects))
         yield Finding(words, tuple(filter(None, (power, crowd))))
 
 
 def _role(binding: Json) -> tuple[str, str]:
-    return "Role" if get(binding, "roleRef.kind") == "Role" else "ClusterRole", text_at(binding, "roleRef.name")
+    return text_at(binding, "roleRef.kind"), text_at(binding, "roleRef.name")
 
 
 def _subjects(key: Key, binding: Json) -> list[Key]:
     found = []
     for subject in items(binding, "subjects"):
-        kind = next((kind for kind in ("User", "Group") if get(subject, "kind") == kind), "ServiceAccount")
+        kind = text_at(subject, "kind")
         namespace = (text_at(subject, "namespace") or key.namespace) if kind == "ServiceAccount" else ""
         found.append(Key("", kind, namespace, text_at(subject, "name")))
     return found
@@ -105,7 +118,11 @@ def _subjects(key: Key, binding: Json) -> list[Key]:
 
 def _subject_words(subject: Key) -> Words:
     namespace: Words = (Quote(subject.namespace), "/") if subject.namespace else ()
-    return f"{subject.kind} ", *namespace, Quote(subject.name)
+    return _kind_word(subject.kind), " ", *namespace, Quote(subject.name)
+
+
+def _kind_word(kind: str) -> str | Quote:
+    return kind if kind in ("Role", "ClusterRole", "User", "Group", "ServiceAccount") else Quote(kind)
 
 
 def _crowd(subject: Key) -> str | None:

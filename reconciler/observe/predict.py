@@ -124,13 +124,14 @@ def _may_be_for_stand_ins(error: ApiError, masked: Masked) -> bool:
 
 
 def _keys(path: Path) -> Path:
-    return tuple(step for step in path if isinstance(step, str))
+    """Return a path's keys in one case, since the server names some fields as Go does."""
+    return tuple(step.casefold() for step in path if isinstance(step, str))
 
 
 def _keys_named(field: str) -> Path:
     """Return the keys in a field as the server names it, such as `data[tls.crt]` or `spec.ports[0].name`."""
     steps = (inside or plain for inside, plain in re.findall(r"\[([^\]]*)\]|([^.\[]+)", field))
-    return tuple(step for step in steps if not step.isdecimal())
+    return _keys(tuple(step for step in steps if not step.isdecimal()))
 
 
 def _scrub(message: str, intent: Intent) -> str:

@@ -19,6 +19,7 @@ from reconciler.model.plan import Desired, Intent
 from reconciler.model.publishing import DEFAULTS, only_clear, texts_in
 from reconciler.model.stand_ins import Masked
 from reconciler.planning.impact.changes import Write
+from reconciler.planning.unjudged import unjudged
 
 
 def contents(write: Write) -> Contents | None:
@@ -49,16 +50,27 @@ def call_outs_if_new(write: Write) -> tuple[CallOut, ...]:
 
 
 def _call_outs(write: Write, old: Json, new: Json) -> tuple[CallOut, ...]:
-    if masked := write.intent.desired.manifest.masked:
+    masked = write.intent.desired.manifest.masked
+    if masked:
         old, new = _comparable(masked, old, new)
     found: list[tuple[Topic, Finding]] = [("rights", one) for one in rights.granted(write.key, old, new)]
     found += (("exposure", one) for one in exposure.exposed(write.rules, old, new))
+    if masked:
+        found += unjudged(write.key, write.rules, new, masked, {topic for topic, _ in found})
     if not found:
         return ()
     shown = {*write.key, *texts_in(_shown(write.intent, deepcopy(new)))}
+    if not masked:
+        # The server copies some values to fields that nothing marks as secret, such as a port to its target.
+        shown -= _hidden_texts(write.intent) - {*write.key, *DEFAULTS}
     public = shown & {*write.key, *DEFAULTS, *_clear(write.intent.desired)}
     made = (CallOut(topic, one.text(shown), one.dangers, one.text(public)) for topic, one in found)
     return tuple(sorted(made, key=lambda one: not one.dangers))
+
+
+def _hidden_texts(intent: Intent) -> set[str]:
+    manifest = intent.desired.manifest
+    return set(texts_in(manifest.body())) - set(texts_in(_shown(intent, manifest.body())))
 
 
 def _shown(intent: Intent, body: Json) -> Json:

@@ -11,7 +11,7 @@ import yaml
 from reconciler.api.pulls.merge_plan import MergePlan
 from reconciler.report.json import to_json
 from tests.harness import Site, eventually, only, said
-from tests.manifests import config, custom, deployment, env, job, namespace_named, secret
+from tests.manifests import config, custom, deployment, env, job, namespace_named, secret, service
 
 GUESS = "hunter-two"
 SECRETS = (
@@ -283,3 +283,18 @@ def test_the_comment_lists_the_hooks_that_will_run_and_the_pods_that_roll_at_eac
     assert site.sync().result == "synced"
     assert hosted.plan(number).returncode == 0
     assert verdicts(hosted.comment(number)) == later
+
+
+def test_an_encrypted_grant_or_exposure_is_called_out_as_not_judged(hosted, encrypt):
+    binding = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding", "metadata": {"name": "all"}}
+    binding |= {"roleRef": {"kind": "ClusterRole", "name": "admin"}, "subjects": [{"kind": "Group", "name": "staff"}]}
+    balancer = service(type="LoadBalancer", loadBalancerSourceRanges=["10.77.0.0/16"])
+    files = {
+        f"{one['kind']}.yaml": encrypt(one, "--encrypted-regex", "^(subjects|loadBalancerSourceRanges)$")
+        for one in (binding, balancer)
+    }
+    hosted.push(config())
+    number, _ = hosted.propose("next", config(), files=files)
+    done, said = hosted.plan(number), hosted.comment(number)
+    assert (done.returncode, said.count("could not be judged")) == (0, 2)
+    assert [words for words in ("ServiceAccount", "only from", "10.77", "staff") if words in said] == []

@@ -31,7 +31,10 @@ def test_what_a_chart_makes_up_is_hidden_and_what_it_looks_up_is_not_published(s
     account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "found"}}
     account["metadata"]["annotations"] = {"copy": "{{ .data.k }}"}
     made = config(url="db://app:{{ $password }}@db", encoded="{{ b64enc $password }}", plain="git")
-    outcome = site.propose(files=chart(PASSWORD, made, finds, account, "{{ end }}"))
+    port = "---\napiVersion: v1\nkind: Service\nmetadata: {name: web}\n"
+    port += "spec: {type: NodePort, ports: [{port: {{ randInt 2000 60000 }} }]}\n"
+    outcome = site.propose(files=chart(PASSWORD, made, port, finds, account, "{{ end }}"))
+    assert [one.text for one in only(outcome, "Service").call_outs] == [f"a NodePort on every node, for port {HIDDEN}"]
     assert contents(outcome)["settings"]["data"] == {"url": f"db://app:{HIDDEN}@db", "encoded": HIDDEN, "plain": "git"}
     assert "Far9away" in to_json([outcome])
     assert "Far9away" not in to_json([outcome], public=True) + to_markdown([outcome])
