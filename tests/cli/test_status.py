@@ -89,9 +89,9 @@ def test_any_object_that_is_gone_is_missing_and_one_that_only_lost_its_label_is_
 
 def test_a_pod_that_was_evicted_earlier_does_not_hide_the_cause(site):
     site.deploy(deployment(replicas=3))
-    first = Key("", "Pod", site.namespace, min(site.pods()))
+    first = min(pod.key for pod in site.pods().values())
     site.client.patch(PODS, first, {"status": {"phase": "Failed", "reason": "Evicted"}}, subresource="status")
-    eventually(lambda: len(site.pods()) == 4)
+    eventually(lambda: len(site.pods()) == 3 and len(site.find("Pod")) == 4)
     site.crash()
     eventually(lambda: "CrashLoopBackOff" in causes(site).get("web", ""))
 
