@@ -102,11 +102,14 @@ def compare(on: Bench, services: int) -> None:
     contest = Contest(on, services)
     ours, objects = contest.reconciler, contest.ours.objects
     table(f"{objects:,} objects", "Program", "Runs", "Median", "We are faster by", "Requests", "Peak memory")
-    first = {
+    sides = {
         "reconciler": lambda: ours("sync", "--no-wait", changes=objects),
-        "kubectl": lambda: contest.diff(4 * services).then(contest.apply()),
+        "diff": lambda: contest.diff(4 * services),
+        "kubectl apply": contest.apply,
     }
-    report("First deploy", contest.alternate(first, rounds=1))
+    first = contest.alternate(sides, rounds=1)
+    first["kubectl diff and apply"] = [first.pop("diff")[0].then(first["kubectl apply"][0])]
+    report("First deploy", first)
 
     contest.ours.change(CHANGED)
     contest.theirs.change(CHANGED)

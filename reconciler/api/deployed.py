@@ -8,7 +8,7 @@ from reconciler.api import places
 from reconciler.api.clusters import Clusters, Readers
 from reconciler.api.revision import Revision
 from reconciler.api.selection import Selection
-from reconciler.api.teams import Sources
+from reconciler.api.sources import Sources
 from reconciler.model.app import App, SourceName
 from reconciler.model.errors import SourceError
 from reconciler.model.record import Listed, Record

@@ -57,26 +57,17 @@ def watch_objects(clusters: Clusters, app: App) -> bool:
     reader = clusters.reader(app.context)
     try:
         inventory = Store(reader, clusters.state_namespace, app.name).state().standing
-        for resource, keys in lists.by_resource(_resources(reader, inventory)).items():
+        for resource, keys in lists.by_resource(lists.resources_of(reader.catalog(), inventory)).items():
             lists.owned(reader, app.name, resource, keys)
     except ClusterError:
         return False
     return True
 
 
-def _resources(reader: Reader, inventory: Mapping[Key, Entry]) -> dict[Key, Resource]:
-    catalog = reader.catalog()
-    found = {
-        key: catalog.served.get((entry.api_version, key.kind)) or catalog.preferred.get(key.group_kind)
-        for key, entry in inventory.items()
-    }
-    return {key: resource for key, resource in found.items() if resource}
-
-
 def _objects(reader: Reader, state: State, rulebook: Rulebook, *, every: bool) -> Iterator[ObjectHealth]:
     """Yield at least the objects that are not healthy. With `every`, all of them, with their pods."""
     record, inventory = state.record, state.standing
-    resources, deploying = _resources(reader, inventory), record.pending is not None
+    resources, deploying = lists.resources_of(reader.catalog(), inventory), record.pending is not None
     grouped = lists.by_resource(resources)
     read = partial(_lives, reader, record.app, grouped)
     listed = map(read, grouped) if isinstance(reader, WatchingReader) else concurrently(read, grouped)

@@ -14,7 +14,6 @@ from reconciler.api.revision import Revision
 from reconciler.api.targets import RepairTargets, RollbackTargets, SyncTargets, forward
 from reconciler.api.teams import Teams
 from reconciler.deploy.order import Order, Targets
-from reconciler.deploy.sync import deploy
 from reconciler.kube import predecessors
 from reconciler.model.app import App, Rendered
 from reconciler.model.errors import ClusterError, ReconcilerError
@@ -151,6 +150,8 @@ def _with_where_to_approve(outcome: Outcome, revision: Revision, app: App) -> Ou
 
 
 def carry_out(operation: Operation, revision: Revision, app: App, targets: Targets, options: Options) -> Outcome:
+    from reconciler.deploy.sync import deploy  # A plan would pay for it too.
+
     def work() -> Outcome:
         order = Order(
             app.name,

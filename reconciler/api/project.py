@@ -1,4 +1,7 @@
-"""A repository's apps, and what can be done with them."""
+"""A repository's apps, and what can be done with them.
+
+Each method imports what it needs, so that a plan's first requests are on their way while the planner is loaded.
+"""
 
 import copy
 import logging
@@ -7,35 +10,21 @@ from collections.abc import Iterable
 from dataclasses import replace as with_fields
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from msgspec.structs import replace
 
-from reconciler.api import (
-    aftermath,
-    deployed,
-    in_order,
-    offline,
-    operations,
-    records,
-    retirement,
-    rollback,
-    whereabouts,
-)
+from reconciler.api import read_ahead, whereabouts
 from reconciler.api.clusters import Clusters, Readers
 from reconciler.api.options import Options, soak_or_default
-from reconciler.api.revision import Revision
 from reconciler.api.selection import Selection
-from reconciler.api.status_branch import Publisher
-from reconciler.api.teams import Sources, Teams
+from reconciler.api.sources import Sources
 from reconciler.cluster.client import concurrently
 from reconciler.model.app import App, Rendered, SourceName
 from reconciler.model.errors import ReconcilerError, UsageError
 from reconciler.model.included import Included
 from reconciler.model.outcome import Outcome
 from reconciler.model.policy import Policy
-from reconciler.notify.channels import Channels
-from reconciler.planning.gate.approvals import from_flags
 from reconciler.source.config import includes
 from reconciler.source.config.apps import Apps, configuration_file
 from reconciler.source.config.policies import read_policy
@@ -44,6 +33,9 @@ from reconciler.source.git.repository import Repository, Snapshot
 from reconciler.source.git.signers import read_keys
 from reconciler.source.git.url import is_url
 from reconciler.source.source import Editable, Source
+
+if TYPE_CHECKING:
+    from reconciler.api.revision import Revision
 
 log = logging.getLogger(__name__)
 
@@ -98,6 +90,8 @@ class Project:
         signers: str | None = None,
     ) -> Self:
         """Return a deployed app, with the source that the cluster has on record for it, or else the current folder."""
+        from reconciler.api import records
+
         record = records.status(clusters, app, context)
         origin = record.listed or record
         reachable = is_url(origin.location) or os.path.isdir(origin.location)
@@ -145,6 +139,9 @@ class Project:
 
     def validate(self) -> list[Outcome]:
         """Check manifests, configuration and policies, with no cluster."""
+        from reconciler.api import offline
+        from reconciler.api.teams import Teams
+
         snapshot = self._as_it_stands()
         with self.revision(snapshot, apps=self.apps_in(snapshot)) as platform:
             self.policy_in(snapshot)
@@ -158,6 +155,9 @@ class Project:
 
     def render(self, *, hide_secrets: bool = False) -> dict[str, Rendered]:
         """Return each app's manifests, with no cluster. With `hide_secrets` they may be shown, and not be applied."""
+        from reconciler.api import offline
+        from reconciler.api.teams import Teams
+
         render = offline.without_secrets if hide_secrets else offline.rendered
         snapshot = self._as_it_stands()
         with self.revision(snapshot, apps=self.apps_in(snapshot)) as platform:
@@ -174,7 +174,10 @@ class Project:
         options = Options(
             self._approvals(approve), full=full, confirm_move=confirm_move, check_lineage=True, public=public
         )
-        with self.revision(self._as_it_stands()) as revision:
+        with self._to_be_planned(self._as_it_stands(), writing=False) as revision:
+            from reconciler.api import operations
+            from reconciler.api.teams import Teams
+
             return concurrently(operations.plans(Teams(revision, self.sources), options), revision.apps.selected)
 
     def sync(
@@ -189,6 +192,8 @@ class Project:
         ignore_windows: bool = False,
     ) -> list[Outcome]:
         """Deploy the commit at `ref`. `timeout` and `soak` are in seconds, for apps that set none."""
+        from reconciler.notify.channels import Channels
+
         options = Options(
             self._approvals(approve),
             wait,
@@ -198,7 +203,11 @@ class Project:
             ignore_windows=ignore_windows,
         )
         channels, snapshot = Channels(), self.newest()
-        with self.revision(snapshot, writing=True) as revision:
+        with self._to_be_planned(snapshot, writing=True) as revision:
+            from reconciler.api import aftermath, in_order
+            from reconciler.api.status_branch import Publisher
+            from reconciler.api.teams import Teams
+
             apps = revision.apps.selected
             publisher = Publisher(self.sources, apps, enabled=status_commit)
             self.warn_if_edited(snapshot, apps[0].path if len(apps) == 1 and not apps[0].has_own_source else ".")
@@ -217,6 +226,10 @@ class Project:
         status_commit: bool = True,
     ) -> Outcome:
         """Return the app to a deploy in its history, by default the good one before this, and hold it there."""
+        from reconciler.api import aftermath, deployed, operations, records, rollback
+        from reconciler.api.status_branch import Publisher
+        from reconciler.notify.channels import Channels
+
         app, approved, channels = self._only_app("rollback"), self._approvals(approve), Channels()
         try:
             record = records.status(self.clusters, app.name, app.context)
@@ -244,6 +257,9 @@ class Project:
         status_commit: bool = True,
     ) -> Outcome:
         """Delete the app's objects, and then its state. With neither `yes` nor `approve`, only plan that."""
+        from reconciler.api import deployed, records, retirement
+        from reconciler.api.status_branch import Publisher
+
         app, options = self._only_app("retirement"), Options(self._approvals(approve), timeout=timeout)
         if keep_objects and (options.approved or not yes):
             raise UsageError("--keep-objects deletes only the app's state. Confirm it with --yes, and drop --approve.")
@@ -282,13 +298,21 @@ class Project:
     def policy_in(self, snapshot: Snapshot) -> Policy:
         return read_policy(snapshot)
 
-    def revision(
-        self, snapshot: Snapshot, *, apps: Apps | None = None, policies: Snapshot | None = None, writing: bool = False
-    ) -> Revision:
+    def revision(self, snapshot: Snapshot, *, apps: Apps | None = None, policies: Snapshot | None = None) -> "Revision":
         """Read a snapshot as apps. `apps` and `policies` replace its own."""
+        from reconciler.api.revision import Revision
+
         apps = apps or self.selection.checked(self.apps_in(snapshot))
-        readers = Readers(self.clusters, apps=len(apps.selected), writing=writing)
+        readers = Readers(self.clusters, apps=len(apps.selected), writing=False)
         return Revision(self.source, self.selection, snapshot, readers, apps, policies)
+
+    def _to_be_planned(self, snapshot: Snapshot, *, writing: bool) -> "Revision":
+        apps = self.selection.checked(self.apps_in(snapshot))
+        readers = Readers(self.clusters, apps=len(apps.selected), writing=writing)
+        read_ahead.begin(readers, apps.selected)
+        from reconciler.api.revision import Revision
+
+        return Revision(self.source, self.selection, snapshot, readers, apps)
 
     def warn_if_edited(self, snapshot: Snapshot, path: str = ".") -> None:
         if isinstance(self.source, Editable) and self.source.differs(snapshot, path):
@@ -300,6 +324,8 @@ class Project:
         return self.newest()
 
     def _approvals(self, subjects: Iterable[str]) -> frozenset[str]:
+        from reconciler.planning.gate.approvals import from_flags
+
         if (approvals := from_flags(list(subjects))) and len(self.selection.app) != 1:
             raise UsageError("An approval is for one app. Name it with --app NAME.")
         return approvals

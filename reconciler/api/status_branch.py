@@ -6,7 +6,7 @@ from typing import cast
 
 from msgspec.structs import replace
 
-from reconciler.api.teams import Sources
+from reconciler.api.sources import Sources
 from reconciler.cluster.client import concurrently
 from reconciler.model.app import App, SourceName
 from reconciler.model.errors import ReconcilerError

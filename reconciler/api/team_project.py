@@ -41,7 +41,5 @@ class TeamProject(Project):
     def policy_in(self, snapshot: Snapshot) -> Policy:
         return tightened(self.platform().policy, snapshot)
 
-    def revision(
-        self, snapshot: Snapshot, *, apps: Apps | None = None, policies: Snapshot | None = None, writing: bool = False
-    ) -> Revision:
+    def revision(self, snapshot: Snapshot, *, apps: Apps | None = None, policies: Snapshot | None = None) -> Revision:
         return self.platform().over(self.source, self.own, snapshot, apps or self.apps_in(snapshot), policies)

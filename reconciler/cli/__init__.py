@@ -29,7 +29,7 @@ click.version_option(package_name="reconciler")(program)
 
 def main() -> None:
     # Nearly all that we allocate is still needed at the end, so the default pace of collection only costs time.
-    gc.set_threshold(50_000, 20, 100)
+    gc.set_threshold(200_000, 5, 100)
     try:
         guarded(program)
     finally:

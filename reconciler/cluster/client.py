@@ -89,7 +89,9 @@ def path_of(resource: Resource, namespace: str = "", name: str = "", subresource
     return "".join(f"/{quote(part, safe='')}" for part in parts)
 
 
-def concurrently(work: Callable[[T], R], items: Iterable[T], on_cancel: Callable[[], None] | None = None) -> list[R]:
+def concurrently(
+    work: Callable[[T], R], items: Iterable[T], on_cancel: Callable[[], None] | None = None, *, most: int = CONCURRENCY
+) -> list[R]:
     """Return the result for each item, in order.
 
     After a failure, work that has not begun never does, and `on_cancel` can hurry the rest.
@@ -97,7 +99,7 @@ def concurrently(work: Callable[[T], R], items: Iterable[T], on_cancel: Callable
     items = list(items)
     if len(items) < 2:
         return [work(item) for item in items]
-    pool = ThreadPoolExecutor(min(CONCURRENCY, len(items)))
+    pool = ThreadPoolExecutor(min(most, len(items)))
     try:
         return list(pool.map(work, items))
     except BaseException:

@@ -5,6 +5,7 @@ import threading
 import time
 from collections import ChainMap, defaultdict
 from collections.abc import Collection, Mapping
+from concurrent.futures import Future
 
 from reconciler.cluster.client import Client, Query, concurrently
 from reconciler.cluster.discovery import Catalog, discover
@@ -30,6 +31,7 @@ class Reader:
         self._locks: defaultdict[object, threading.Lock] = defaultdict(threading.Lock)
         self._lists: dict[Query, dict[Key, Live]] = {}
         self._forbidden: dict[Query, ApiError] = {}
+        self._expected: dict[Query, Future[list[Live]]] = {}
         self._catalog: Catalog | None = None
         self._discovered = 0.0
 
@@ -42,9 +44,19 @@ class Reader:
 
     def standing(self, query: Query) -> Mapping[Key, Live]:
         with self._one(query):
-            if query not in self._lists:
-                self._lists[query] = {live.key: live for live in self.client.find(query)}
-            return self._lists[query]
+            # A list that is on its way during a refresh is forgotten too.
+            lists = self._lists
+            if query not in lists:
+                lists[query] = {live.key: live for live in self.client.find(query)}
+            return lists[query]
+
+    def expect(self, query: Query, answer: Future[list[Live]]) -> None:
+        """Give the next `find` of this query an answer that is already on its way."""
+        self._expected[query] = answer
+
+    def find(self, query: Query) -> list[Live]:
+        answer = self._expected.pop(query, None)
+        return answer.result() if answer else self.client.find(query)
 
     def one_of(self, query: Query, key: Key) -> Live | None:
         """Return one of a standing query's objects."""

@@ -56,6 +56,10 @@ def as_secret(namespace: str, name: str, app: str, value: msgspec.Struct | Json)
     return {"apiVersion": "v1", "kind": "Secret", "type": STATE_LABEL, "metadata": metadata, "data": data}
 
 
+def query_of(namespace: str, app: str) -> Query:
+    return Query(SECRETS, namespace, f"{STATE_LABEL}={app}")
+
+
 def app_of(secret: Key) -> str:
     """Return the app that one of our Secrets is about."""
     return secret.name.partition(".")[2].partition(".")[0]
@@ -125,10 +129,12 @@ class Store:
 
     def __init__(self, reader: Reader, namespace: str, app: str, *, fresh: bool = False) -> None:
         self._reader, self._namespace, self._app = reader, namespace, app
-        own = Query(SECRETS, namespace, f"{STATE_LABEL}={app}")
+        own = query_of(namespace, app)
         try:
-            if fresh or not reader.shared:
+            if fresh:
                 found = reader.client.find(own)
+            elif not reader.shared:
+                found = reader.find(own)
             else:
                 found = list(reader.standing(own._replace(labels=STATE_LABEL)).values())
         except ApiError as error:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from reconciler.api.clusters import Clusters
 from reconciler.api.project import Project
-from reconciler.api.teams import Sources
+from reconciler.api.sources import Sources
 from reconciler.cluster import state
 from reconciler.cluster.client import concurrently
 from reconciler.cluster.resources import DEFINITIONS, SECRETS

@@ -46,6 +46,8 @@ class FieldDiff(msgspec.Struct, frozen=True):
     new: Any
     manager: str = ""
     """Who wrote the live value, when it was not us."""
+    lines: tuple[str, ...] = ()
+    """In a status commit, the changed lines of a long value, which `old` and `new` then only describe."""
 
 
 class HookRun(msgspec.Struct, frozen=True):

@@ -14,6 +14,8 @@ from reconciler.planning.impact.surroundings import Answers, Lookup
 
 _SELECTORS_PER_NAMESPACE = 10
 _NAMESPACES_PER_KIND = 30
+_AT_ONCE = 48
+"""These lists are small, and a workload needs two. Each further round would cost a round trip."""
 
 
 def fetch(client: Client, catalog: Catalog, lookups: Set[Lookup]) -> Answers:
@@ -25,7 +27,7 @@ def fetch(client: Client, catalog: Catalog, lookups: Set[Lookup]) -> Answers:
         if listed is not None:
             answers |= _by_namespace(listed, crowded[everywhere])
     rest = _merged(lookup for lookup in lookups if lookup._replace(labels="") not in answers)
-    answers.update(zip(rest, concurrently(find, rest), strict=True))
+    answers.update(zip(rest, concurrently(find, rest, most=_AT_ONCE), strict=True))
     return answers
 
 

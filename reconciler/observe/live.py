@@ -143,6 +143,19 @@ def if_allowed(reader: Reader, resource: Resource, namespaces: Collection[str] =
         return None if error.code == 403 else {}
 
 
+def resources_of(catalog: Catalog, inventory: Mapping[Key, Entry]) -> dict[Key, Resource]:
+    """Return the resource of each object whose kind is still served."""
+    found = {
+        key: catalog.served.get((entry.api_version, key.kind)) or catalog.preferred.get(key.group_kind)
+        for key, entry in inventory.items()
+    }
+    return {key: resource for key, resource in found.items() if resource}
+
+
+def scalable_namespaces(grouped: Mapping[Resource, list[Key]]) -> set[str]:
+    return {key.namespace for resource, keys in grouped.items() if resource.scalable for key in keys}
+
+
 def by_resource(resources: Mapping[Key, Resource]) -> dict[Resource, list[Key]]:
     grouped = defaultdict(list)
     for key, resource in resources.items():

@@ -51,7 +51,7 @@ class Observer:
         reader, catalog = self._reader, self.catalog
         grouped = live.by_resource(wanted.resources)
         served = {resource: keys for resource, keys in grouped.items() if self._serves(resource)}
-        scalable = {key.namespace for resource, keys in grouped.items() if resource.scalable for key in keys}
+        scalable = live.scalable_namespaces(grouped)
         namespaces = {key.namespace for key in wanted.desired} - {""}
         with ThreadPoolExecutor() as pool:
             admitted_by = pool.submit(admission.configuration, reader, catalog)

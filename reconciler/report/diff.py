@@ -18,6 +18,7 @@ _CONTEXT = 2
 _ALIGNED = 1000
 """Aligning two texts takes quadratic time, so longer stretches are compared as bags of lines."""
 
+_SIGNS: dict[str, Literal["+", "-"]] = {"+": "+", "-": "-"}
 _compact = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -52,15 +53,19 @@ def _field(field: FieldDiff) -> Iterator[Line]:
     writer = f"  (set by {visible(shorten(field.manager, WIDTH))})" if field.manager else ""
     sign = _sign(field)
     sides = [_inline(value) for value in (old, new) if value is not None]
-    if all(sides):
+    if all(sides) and not field.lines:
         yield Line(sign, f"{path}: {' → '.join(sides)}{writer}")
         return
     yield Line(sign, f"{path}:{writer}")
-    lines = list(_compare(_spread(old), _spread(new)))
-    if len(lines) > _LINES:
-        lines = _cut(lines)
-    for line in lines:
+    stored = [Line(_SIGNS.get(line[:1], " "), line[1:]) for line in field.lines[: _LINES + 1]]
+    for line in stored or changed_lines(old, new):
         yield Line(line.sign, visible(shorten(line.text, WIDTH)), nested=True)
+
+
+def changed_lines(old: Any, new: Any) -> list[Line]:
+    """Return the lines in which two values differ, with a few around them."""
+    lines = list(_compare(_spread(old), _spread(new)))
+    return [Line(line.sign, shorten(line.text, WIDTH)) for line in (_cut(lines) if len(lines) > _LINES else lines)]
 
 
 def _sign(field: FieldDiff) -> Literal["+", "-", "~"]:

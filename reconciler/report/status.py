@@ -10,13 +10,15 @@ from reconciler.model.errors import ReconcilerError
 from reconciler.model.objects import Json
 from reconciler.model.outcome import Outcome
 from reconciler.report import wording
+from reconciler.report.diff import changed_lines
 from reconciler.report.json import app_json, dumps, read_app
 from reconciler.report.markdown import to_markdown
 
 BRANCH = "reconciler/status"
 _FORMAT = 1
 _RENDERED_BYTES = 400_000
-"""Forges stop rendering a file at about half a megabyte. The JSON beside it is always complete."""
+"""Forges stop rendering a file at about half a megabyte. The JSON beside it has every change."""
+_VALUE_BYTES = 16_000
 
 
 class NewerFormat(ReconcilerError):
@@ -42,6 +44,8 @@ def status_files(outcome: Outcome, read: Callable[[str], bytes | None]) -> dict[
     path = status_path(outcome.name)
     stored = _stored(path, read(path))
     app = app_json(outcome, public=True)
+    for change in (*app["changes"], *app["reverted"]):
+        change["diff"] = list(map(_abridged, change["diff"]))
     if outcome.result == "synced" and not outcome.changes and (stored is None or stored.get("result") == "synced"):
         return None
     # The same drift corrected twice is two events, but the same hold met twice is one.
@@ -52,6 +56,15 @@ def status_files(outcome: Outcome, read: Callable[[str], bytes | None]) -> dict[
         f"{folder}/status.md": to_markdown([replace(outcome, fleet="")], _RENDERED_BYTES).encode(),
         path: dumps({"format": _FORMAT, "apps": [app]}).encode(),
     }
+
+
+def _abridged(field: Json) -> Json:
+    """Return a changed field with a long value as its changed lines, since the branch keeps every file for ever."""
+    sizes = {side: len(json.dumps(field[side])) for side in ("old", "new") if field[side] is not None}
+    if sum(sizes.values()) <= _VALUE_BYTES:
+        return field
+    lines = [line.sign + line.text for line in changed_lines(field["old"], field["new"])]
+    return field | {side: f"({size:,} bytes)" for side, size in sizes.items()} | {"lines": lines}
 
 
 def status_path(app: str) -> str:

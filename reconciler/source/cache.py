@@ -29,9 +29,14 @@ log = logging.getLogger(__name__)
 @cache
 def _code() -> str:
     """Return a digest of our own code, so that one version of it never trusts what another one parsed."""
-    package = Path(reconciler.__file__).parent
-    files = sorted(file for layer in ("source", "kube", "model") for file in package.glob(f"{layer}/**/*.py"))
-    return digest(b"".join(file.read_bytes() for file in files))
+    package, contents = os.path.dirname(reconciler.__file__), []
+    for layer in ("source", "kube", "model"):
+        for folder, folders, names in os.walk(os.path.join(package, layer)):
+            folders[:] = sorted(set(folders) - {"__pycache__"})
+            for name in sorted(names):
+                with open(os.path.join(folder, name), "rb", buffering=0) as file:
+                    contents.append(file.read())
+    return digest(b"".join(contents))
 
 
 def _file(key: object) -> Path:

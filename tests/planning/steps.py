@@ -11,7 +11,7 @@ def rules(outcome):
 
 
 def repair(site):
-    with site.project() as project, project.revision(project.repository.snapshot(None), writing=True) as revision:
+    with site.project() as project, project.revision(project.repository.snapshot(None)) as revision:
         return operations.repair(revision, revision.apps.selected[0], operations.Options(timeout=60))
 
 

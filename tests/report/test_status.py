@@ -5,6 +5,9 @@ import pytest
 from msgspec.structs import replace
 
 from reconciler.model.errors import ReconcilerError
+from reconciler.model.outcome import FieldDiff
+from reconciler.model.publishing import published
+from reconciler.report.diff import diff_lines
 from reconciler.report.json import app_json
 from reconciler.report.status import read_status, status_files, status_message
 from tests.report.hostile import ATTACKS, hostile
@@ -45,6 +48,19 @@ def test_both_files_are_public():
     assert set(files) == {"shop/status.md", "shop/status.json"}
     assert all(b"kubectl-edit" in data and b"hunter2" not in data for data in files.values())
     assert json.loads(files["shop/status.json"])["format"] == 1
+
+
+def test_a_long_value_is_stored_as_its_changed_lines_and_reads_the_same():
+    old = "".join(f"setting {number}\n" for number in range(50_000))
+    new = old.replace("setting 777\n", "setting 777 is hunter2\nsetting 777 is on\n")
+    clear = frozenset([*old.split("\n"), "setting 777 is on"])
+    change = replace(SYNCED.changes[0], diff=(FieldDiff("data.file", old, new),), clear_old=clear, clear_new=clear)
+    outcome = replace(SYNCED, changes=(change,))
+    data = status_files(outcome, {}.get)["shop/status.json"]
+    (field,) = json.loads(data)["apps"][0]["changes"][0]["diff"]
+    assert [line for line in field["lines"] if line[0] != " "] == ["-setting 777", "+(hidden)", "+setting 777 is on"]
+    assert len(data) < 3000
+    assert diff_lines(read_status("shop", data).changes[0].diff) == diff_lines(published(outcome).changes[0].diff)
 
 
 def test_a_file_of_format_1_is_still_understood():

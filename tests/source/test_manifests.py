@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from reconciler.source.parse.manifests import parse
@@ -81,3 +83,23 @@ def test_each_item_of_a_list_has_its_own_line():
 def test_a_kind_that_only_ends_in_list_is_one_object():
     (manifest,) = parse(b"apiVersion: a.io/v1\nkind: AllowList\nmetadata: {name: a}\n", "a.yaml").manifests
     assert manifest.kind == "AllowList"
+
+
+BULK = json.dumps([{"name": "row", "kind": "reading"}] * 140_000)
+MANIFEST = '{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}'
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("text", "encoding", "objects"),
+    [
+        ("BULK", "utf-8", 0),
+        ('{"rows": BULK, "example": MANIFEST}', "utf-8", 0),
+        ('{"rows": BULK, "apiVersion": "v1", "kind": "List", "items": [MANIFEST]}', "utf-8", 1),
+        ('{"rows": BULK, "apiVersion": "v1", "kind": "List", "items": [MANIFEST]}', "utf-16", 1),
+        ("# BULK\n---\nMANIFEST", "utf-8", 1),
+    ],
+)
+def test_a_large_file_is_skipped_only_if_it_holds_no_manifest(text, encoding, objects):
+    found = parse(text.replace("BULK", BULK).replace("MANIFEST", MANIFEST).encode(encoding), "large.json")
+    assert (len(found.manifests), len(found.skipped), found.errors) == (objects, 1 - objects, ())

@@ -3,8 +3,8 @@
 from reconciler.api.project import Project
 from reconciler.api.pulls.forge_set import ForgeSet
 from reconciler.api.pulls.pull_requests import PullRequests
+from reconciler.api.sources import Sources
 from reconciler.api.team_project import TeamProject
-from reconciler.api.teams import Sources
 from reconciler.forges import Forge
 from reconciler.model.errors import ReconcilerError
 

@@ -166,6 +166,12 @@ class Git:
         batch: list[tuple[str, int]] = []
         total = 0
         for blob, size in self._sizes(names):
+            if _BATCH_BYTES < size <= limits.FILE_BYTES:
+                # Cutting it out of a batch would copy it once more.
+                yield from self._read(batch)
+                yield self.call("cat-file", "blob", blob).stdout
+                batch, total = [], 0
+                continue
             batch.append((blob, size))
             total += size
             if total > _BATCH_BYTES:

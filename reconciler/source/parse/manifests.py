@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
+import msgspec
+
 from reconciler.model.objects import Json, Key, Manifest, canonical, digest, group_of
 from reconciler.model.outcome import Problem
 from reconciler.source import limits
@@ -19,6 +21,9 @@ _API_VERSION = re.compile(r"(?:[a-z0-9.-]+/)?[A-Za-z0-9][A-Za-z0-9.-]*")
 _KIND = re.compile(r"[A-Za-z][A-Za-z0-9-]*")
 _UNSAFE_NAME = re.compile(r"[/%\x00-\x1f\x7f]|^\.\.?$")
 _SIGNS = ({"apiversion"}, {"kind"}, {"metadata"}, {"spec", "data", "stringdata", "items", "rules", "subjects"})
+_NO_MANIFEST = "not a Kubernetes manifest"
+_BULK_BYTES = 4 * limits.MIB
+"""More than the server takes for one object, so such a file is not one manifest with a misspelt key."""
 _TOOL_GROUPS = {"backstage.io", "k3d.io", "kind.x-k8s.io", "kpt.dev", "kustomize.config.k8s.io", "skaffold"}
 
 
@@ -37,6 +42,8 @@ def text_of(data: bytes, file: str) -> str:
 
 
 def parse(data: bytes, file: str) -> Parsed:
+    if _is_bulk_data(data):
+        return Parsed(file, skipped=(Problem(_NO_MANIFEST, file=file),))
     try:
         text = text_of(data, file)
     except FileErrors as error:
@@ -66,7 +73,7 @@ def parse(data: bytes, file: str) -> Parsed:
         cause = "this document has no apiVersion or kind, unlike the others in the file. Add them, or remove the ---."
         errors += [Problem(cause, None, file, line) for line in strays]
     elif not (errors or skipped):
-        skipped.append(Problem("not a Kubernetes manifest" if strays else "holds no objects", file=file))
+        skipped.append(Problem(_NO_MANIFEST if strays else "holds no objects", file=file))
     return Parsed(file, tuple(manifests), tuple(sorted(errors, key=lambda error: error.line)), tuple(skipped))
 
 
@@ -89,6 +96,19 @@ def from_bodies(bodies: Iterable[tuple[Any, str, int]], *, in_chart: bool = Fals
 
 def flaws(document: Document, file: str) -> list[Problem]:
     return [Problem(cause, None, file, line) for line, cause in document.flaws]
+
+
+def _is_bulk_data(data: bytes) -> bool:
+    """Return whether a large file can be told to hold no manifest without building its values."""
+    if len(data) < _BULK_BYTES or b"\0" in data:
+        return False
+    if b"apiVersion" not in data:
+        return True
+    try:
+        keys = msgspec.json.decode(data, type=dict[str, msgspec.Raw]).keys()
+    except (ValueError, RecursionError):
+        return False
+    return {key.lower().strip() for key in keys}.isdisjoint({"apiversion", "kind", "metadata"})
 
 
 def _resembles_manifest(value: Any) -> bool:
