@@ -55,6 +55,7 @@ test-faults: $(READY)
 bench: $(READY)
 	$(BIN)/python -m benchmarks.peers
 	$(BIN)/python -m benchmarks.costs
+	$(BIN)/python -m benchmarks.features
 	$(BIN)/python -m benchmarks.wide
 	$(BIN)/python -m benchmarks.soak
 	$(BIN)/python -m benchmarks.company

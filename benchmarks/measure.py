@@ -21,7 +21,10 @@ from reconciler.sandbox import Sandbox
 from reconciler.sandbox.programs import KUBERNETES, install
 
 PROGRAM = str(Path(sys.executable).with_name("reconciler"))
-_PEERS = (f"kubernetes-client={KUBERNETES}", "flux=2.8.8", "kustomize=5.8.1", "kubernetes-helm=4.2.0", "gitea=1.25.5")
+_PEERS = (
+    *(f"kubernetes-client={KUBERNETES}", "flux=2.8.8", "kustomize=5.8.1", "kubernetes-helm=4.2.0"),
+    *("gitea=1.25.5", "go-sops=3.13.1", "age=1.3.1"),
+)
 _DISPATCHED = re.compile(
     r'^apiserver_flowcontrol_dispatched_requests_total\{flow_schema="service-accounts".* (\S+)$', re.M
 )

@@ -2,17 +2,15 @@
 
 import json
 import os
-import statistics
 import sys
 import time
-from collections.abc import Callable
 from pathlib import Path
 from unittest.mock import patch
 
 import yaml
 
-import reconciler
-from benchmarks.measure import PROGRAM, Bench, bench, median, row, table
+from benchmarks.interfaces import APP, command, headings, interfaces, stamp, timed
+from benchmarks.measure import PROGRAM, Bench, bench
 from benchmarks.served import usage
 from benchmarks.workload import Workload, commit, git
 from tests import manifests
@@ -21,60 +19,10 @@ from tests.harness import eventually
 from tests.proxy import Proxy
 from tests.running import Daemon
 
-ROUNDS = 3
-APP = ("--app", "ours")
 
-
-def command(on: Bench, case: str, what: str, *arguments: str | Path, rounds: int = ROUNDS, cold: bool = False) -> None:
-    run = median([on.run(PROGRAM, *arguments, "--quiet", cold=cold) for _ in range(rounds)])
-    row(case, what, f"{run.seconds:.2f} s", f"{run.requests:,}", f"{run.mebibytes:.0f} MiB")
-
-
-def timed(case: str, what: str, work: Callable[[], object], rounds: int = ROUNDS) -> None:
-    def once() -> float:
-        began = time.perf_counter()
-        work()
-        return time.perf_counter() - began
-
-    row(case, what, f"{statistics.median(once() for _ in range(rounds)):.2f} s", "", "")
-
-
-def interfaces(on: Bench, case: str, folder: Path, edit: Callable[[], object], *select: str) -> None:
-    """`edit` makes a small change, and a new one each time."""
-    commit(folder)
-    command(on, case, "first `sync --no-wait`", "sync", folder, *select, "--no-wait", rounds=1)
-    edit()
-    commit(folder)
-    on.settle()
-    command(on, "", "`plan`", "plan", folder, *select)
-    command(on, "", "`plan`, empty cache", "plan", folder, *select, cold=True)
-    with (
-        patch.dict(os.environ, on.environment),
-        reconciler.Project(folder, app="ours" if select[:1] == APP[:1] else None) as project,
-    ):
-        timed("", "library `plan`", project.plan)
-    with Daemon(on.folder, folder.as_uri(), *select, environment=on.environment) as daemon:
-
-        def push() -> None:
-            head = commit(folder)
-            daemon.hook()
-            eventually(lambda: f'"revision": "{head}", "result": "synced"' in daemon.text, 600)
-
-        edit()
-        push()
-        eventually(lambda: "Starting" not in daemon.page(), 600)
-        on.settle()
-        timed("", "daemon, commit to healthy", lambda: (edit(), push()))
-        on.settle()
-        timed("", "status page", daemon.page)
-        row("", "daemon's peak memory", "", "", f"{usage(daemon):.0f} MiB")
-        daemon.terminate()
-
-
-def stamp(file: Path) -> Callable[[], object]:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    (write := lambda: file.write_text(json.dumps(manifests.config(file.stem, at=str(time.time())))))()
-    return write
+def single(on: Bench, case: str, what: str, *arguments: str | Path, cold: bool = False) -> None:
+    run = command(on, *arguments, cold=cold)
+    print(f"{case}: {what} takes {run.seconds:.2f} s, {run.requests:,} requests and {run.mebibytes:.0f} MiB")
 
 
 def huge_definitions(on: Bench) -> None:
@@ -132,7 +80,7 @@ def many_pods(on: Bench) -> None:
     on.run(PROGRAM, "sync", file.parent, *APP)
     file.write_text(json.dumps(manifests.deployment(replicas=5000, pod=manifests.in_zones("a", "b"))))
     on.settle()
-    command(on, "5,000 pods, placement change", "`plan`", "plan", file.parent, *APP)
+    single(on, "5,000 pods, placement change", "`plan`", "plan", file.parent, *APP)
 
 
 def crowded_cluster(on: Bench) -> None:
@@ -151,7 +99,7 @@ def long_history(on: Bench) -> None:
     )
     git(folder, "fast-import", "--quiet", data="".join(map(one.format, range(20_000))).encode())
     interfaces(on, "20,000 commits", folder, stamp(folder / "stamp.json"), *APP)
-    command(on, "", "`plan` of a URL, empty cache", "plan", folder.as_uri(), *APP, cold=True)
+    single(on, "20,000 commits", "`plan` of a URL, empty cache", "plan", folder.as_uri(), *APP, cold=True)
 
 
 def distant_server(on: Bench) -> None:
@@ -162,7 +110,7 @@ def distant_server(on: Bench) -> None:
         interfaces(on, "Server 50 ms away, 1,010 objects", workload.folder, lambda: workload.change(10), *APP)
         flags = ("--server-side", "--force-conflicts", "--concurrency=8", "--recursive", "--filename", workload.folder)
         peer = on.run("kubectl", "diff", *flags, exits=[0, 1])
-        row("", "`kubectl diff`", f"{peer.seconds:.2f} s", f"{peer.requests:,}", f"{peer.mebibytes:.0f} MiB")
+        print(f"Server 50 ms away: `kubectl diff` takes {peer.seconds:.2f} s")
 
 
 def pull_requests(on: Bench) -> None:
@@ -180,15 +128,10 @@ def pull_requests(on: Bench) -> None:
         numbers = [gitea.open_pull(repo, f"change-{number}") for number in range(50)]
         on.environment["RECONCILER_FORGE_TOKEN"] = gitea.admin.token
         arguments = (gitea.clone_url(repo), *APP, "--forge=gitea", f"--forge-url={gitea.url}", f"--forge-repo={repo}")
-        command(on, "50 pull requests, 1,010 objects", "`plan --pr`", "plan", *arguments, f"--pr={numbers[0]}")
+        single(on, "50 pull requests, 1,010 objects", "`plan --pr`", "plan", *arguments, f"--pr={numbers[0]}")
         with Daemon(on.folder, *arguments, environment=on.environment) as daemon:
-            timed(
-                "",
-                "daemon, start to last comment",
-                lambda: eventually(lambda: len(daemon.said("Commented")) == 49, 600),
-                1,
-            )
-            row("", "daemon's peak memory", "", "", f"{usage(daemon):.0f} MiB")
+            seconds = timed(lambda: eventually(lambda: len(daemon.said("Commented")) == 49, 600), rounds=1)
+            print(f"50 pull requests: the daemon's last comment takes {seconds:.2f} s, in {usage(daemon):.0f} MiB")
 
 
 def fifty_thousand(on: Bench) -> None:
@@ -202,7 +145,7 @@ CASES = (
 )
 
 if __name__ == "__main__":
-    table("Input", "Interface", "Median", "Requests", "Peak memory")
+    headings()
     for case in [globals()[name] for name in sys.argv[1:]] or CASES:
         with bench() as started:
             case(started)

@@ -54,7 +54,7 @@ kinds:
     health:
       conditions: [Ready]
       silent: object.spec.type == "oci"
-  - {kind: Alert, group: notification.toolkit.fluxcd.io, health: &silent {silent: true}}
+  - {kind: Alert, group: notification.toolkit.fluxcd.io, health: &silent {silent: "true"}}
   - {kind: Provider, group: notification.toolkit.fluxcd.io, health: *silent}
 
   # Crossplane. A managed resource is Synced once its cloud has taken the request, and Ready once it can be used.

@@ -1,10 +1,8 @@
 """Fixtures for every test: isolation from the user's set-up, the real programs, and one sandbox for the whole run."""
 
 import os
-import shutil
 import socket
 import subprocess
-import sys
 import tempfile
 import threading
 import uuid
@@ -188,18 +186,8 @@ def namespace(admin):
             admin.request("DELETE", f"{root}/namespaces/{name}/{plural}", body={"propagationPolicy": "Background"})
 
 
-@pytest.fixture(scope="session")
-def parsed_policies(tmp_path_factory):
-    """A cache of results that holds only the built-in policies, whose parsing is a quarter of a command's time."""
-    cache = tmp_path_factory.mktemp("policies")
-    code = "from reconciler.source.config.policies import built_in; built_in()"
-    subprocess.run([sys.executable, "-c", code], env=os.environ | {"XDG_CACHE_HOME": str(cache)}, check=True)
-    return cache / "reconciler" / "results"
-
-
 @pytest.fixture
-def site(tmp_path, sandbox, namespace, kubectl, parsed_policies):
-    shutil.copytree(parsed_policies, cache_folder("results"), dirs_exist_ok=True)
+def site(tmp_path, sandbox, namespace, kubectl):
     with closing(Site(tmp_path / "repo", sandbox.kubeconfig, namespace, kubectl)) as made:
         yield made
 

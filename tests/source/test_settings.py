@@ -6,6 +6,7 @@ import pytest
 
 from reconciler.model.app import App, Chart
 from reconciler.model.errors import SourceError, UsageError
+from reconciler.model.policy import KindRules
 from reconciler.source.config import policies
 from reconciler.source.config.apps import read_apps
 from reconciler.source.config.policies import read_policy, settings_digest
@@ -161,6 +162,8 @@ def test_the_shipped_policies_pass_the_checks_that_users_policies_get(folder):
     assert policy.built_in.kinds
     health_rules = [kind for kind in policy.user.kinds if kind.health]
     assert health_rules
+    for kind in (kind for kind in health_rules if "*" not in kind.group + kind.kind):
+        assert policies.with_health_rule(KindRules(kind.kind, kind.group)).health == kind.health
     assert tuple(kind for kind in policy.user.kinds if not kind.health) == policy.built_in.kinds
     assert policy.user.rules == policy.built_in.rules
 

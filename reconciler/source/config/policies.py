@@ -7,19 +7,20 @@ from fnmatch import fnmatchcase
 from functools import cache, partial
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import asdict, replace
 
 import reconciler
 from reconciler.kube.kinds import is_custom
 from reconciler.model import expression
 from reconciler.model.errors import SourceError
-from reconciler.model.objects import digest
 from reconciler.model.outcome import Problem
 from reconciler.model.policy import CHANGE_FIELDS, HealthRule, KindRules, Policy, PolicyFile
 from reconciler.source.config import load
 from reconciler.source.config.apps import configuration_file
 from reconciler.source.config.load import Fault, attempt
 from reconciler.source.errors import FileErrors
+from reconciler.source.parse.documents import documents
 from reconciler.source.snapshot import Snapshot
 
 FOLDER = ".reconciler"
@@ -84,8 +85,11 @@ def _health_rule(group: str, kind: str) -> HealthRule | None:
     return None
 
 
+@cache
 def _shipped(file: Path) -> PolicyFile:
-    return load.load(PolicyFile, f"policies/{file.name}", digest(file.read_bytes()), file.read_bytes, _trusted)
+    """Read it with the fast parser, and unchecked. The tests read it as they would a user's."""
+    (document,) = documents(file.read_text(encoding="utf-8"))
+    return msgspec.convert(document.value, PolicyFile)
 
 
 def _policy_files(snapshot: Snapshot) -> list[str]:
@@ -100,11 +104,6 @@ def _joined(files: Sequence[PolicyFile]) -> PolicyFile:
         ignore=tuple(ignore for file in files for ignore in file.ignore),
         rules=tuple(rule for file in files for rule in file.rules),
     )
-
-
-def _trusted(_: PolicyFile) -> Iterable[Fault]:
-    """Find no fault: the tests check the shipped files, which spares a cold start the import of the CEL evaluator."""
-    return ()
 
 
 def _faults(policy: PolicyFile) -> Iterator[Fault]:

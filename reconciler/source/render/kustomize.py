@@ -28,6 +28,8 @@ Read = Callable[[Iterable[tuple[Any, str, int]]], Parsed]
 
 _ORIGIN = "config.kubernetes.io/origin"
 _WRAPPER = "wrapper"
+_BEYOND_METADATA = re.compile(r"^(?!apiVersion:|kind:|metadata:)\w+:.*\n(?:(?: .*|- .*|)\n)*", re.MULTILINE)
+"""A top-level field that says nothing of an object's origin, as Kustomize prints one."""
 
 
 def build(inputs: Inputs, folder: str, edit: Edit | None = None, read: Read = from_bodies) -> Rendered:
@@ -76,25 +78,28 @@ class _Build:
 
     def _objects(self, root: Path) -> Iterator[Any]:
         try:
-            return self._built(root, self._folder)
+            return self._parsed(self._built(root, self._folder))
         except programs.ProgramFailed as error:
             raise self._explained(error.problems[0].message) from None
 
     def _placed(self, bodies: Iterable[Any], origins: dict[Identity, str]) -> Parsed:
         return self._read((body, *self._place(_identity(body), origins)) for body in bodies)
 
-    def _built(self, root: Path, folder: str) -> Iterator[Any]:
+    def _built(self, root: Path, folder: str) -> str:
         # Every reference was checked against the repository, which is a wider bound than Kustomize's own.
         arguments = ["build", "--load-restrictor=LoadRestrictionsNone", folder]
         if self._copy.of_charts:
             arguments += kustomize_charts.arguments(self._file)
-        output = programs.run("kustomize", arguments, root, self._file, kustomize_charts.environment(root))
-        return (body for body, _ in output_objects(decode(output), "kustomize", lambda _: self._file))
+        return decode(programs.run("kustomize", arguments, root, self._file, kustomize_charts.environment(root)))
+
+    def _parsed(self, output: str) -> Iterator[Any]:
+        return (body for body, _ in output_objects(output, "kustomize", lambda _: self._file))
 
     def _origins(self, root: Path) -> dict[Identity, str]:
         """Return the path that Kustomize names for each object, or none if asking for them breaks the build."""
         try:
-            return {_identity(body): path for body in self._built(root, _WRAPPER) if (path := _origin(body))}
+            heads = self._parsed(_BEYOND_METADATA.sub("", self._built(root, _WRAPPER)))
+            return {_identity(body): path for body in heads if (path := _origin(body))}
         except FileErrors:
             return {}
 
