@@ -12,7 +12,8 @@ from reconciler.deploy.session import Interrupted
 from reconciler.model.app import App
 from reconciler.model.outcome import Outcome
 
-_APPS_AT_ONCE = 8
+_APPS_AT_ONCE = 32
+"""Most of a deploy is waiting for pods and their soak."""
 
 
 def sync(teams: Teams, options: Options) -> list[Outcome]:

@@ -151,6 +151,7 @@ class _Run:
         arguments = [*self._arguments, "--output-dir=output/of", *_about(self._capabilities)]
         answers = chart_server.Answers(self._capabilities, self._scene.look) if self._capabilities else None
         with (
+            programs.rendering,
             chart_server.serving(answers) if answers else nullcontext(b"") as kubeconfig,
             programs.scratch(
                 files | {"kubeconfig": kubeconfig}, self._file, secret or bool(self._scene.look)

@@ -90,7 +90,8 @@ class _Build:
         arguments = ["build", "--load-restrictor=LoadRestrictionsNone", folder]
         if self._copy.of_charts:
             arguments += kustomize_charts.arguments(self._file)
-        return decode(programs.run("kustomize", arguments, root, self._file, kustomize_charts.environment(root)))
+        with programs.rendering:
+            return decode(programs.run("kustomize", arguments, root, self._file, kustomize_charts.environment(root)))
 
     def _parsed(self, output: str) -> Iterator[Any]:
         return (body for body, _ in output_objects(output, "kustomize", lambda _: self._file))

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +17,9 @@ from reconciler.source.git.command import decode
 
 NETWORK = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "SSL_CERT_", "HOME", "PATH", "XDG_CONFIG_HOME")
 """What a program needs to reach a service as the user has set it up."""
+
+rendering = threading.Semaphore(16)
+"""Held while a chart or kustomization is built, which takes memory and waits for no registry."""
 
 _PACKAGES = {"kustomize": "kustomize", "helm": "kubernetes-helm", "sops": "go-sops"}
 _MEMORY_BACKED = "/dev/shm"
