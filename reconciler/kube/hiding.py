@@ -1,8 +1,9 @@
-"""A whole object with its secret values hidden. Its keys stay, so that one can see what it has."""
+"""A whole object with its secret values hidden. Its other keys stay, so that one can see what it has."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from reconciler.kube import secret_names
 from reconciler.model import paths
 from reconciler.model.generated import BLANK, Generated
 from reconciler.model.objects import Json, Manifest, group_of
@@ -30,7 +31,9 @@ def hide_secrets(body: Json, manifest: Manifest, rules: KindRules, *, decrypted:
         fields += (*manifest.masked.hidden, *manifest.masked.secret)
     hide_at(body, [*fields, *strays])
     if decrypted:
-        body.update(_all_hidden(body, HIDDEN))
+        hidden = secret_names.without_keys(_all_hidden(body, HIDDEN), manifest.secret_names)
+        body.clear()
+        body.update(hidden)
     elif texts := (*manifest.secrets, *manifest.checksums):
         body.update(without(texts, body))
     for path, name in identity.items():

@@ -82,16 +82,21 @@ def _secrets(rules: KindRules, live: Live | None, manifest: Manifest | None, dec
         values.update(_secret_fields(rules, body))
         if decrypted:
             values |= set(map(str, leaves(ownership.content(body)))) - _names(live, manifest)
+    if manifest:
+        values |= manifest.secret_names - _names(live, manifest)
     return {form for value in values for form in _forms(value)}
 
 
 def without_secret_labels(outcome: Outcome, desired: Mapping[Key, Desired]) -> Outcome:
-    """Return the outcome without the decrypted or generated labels that our own messages quote."""
+    """Return the outcome without the decrypted or generated labels and keys that our own messages quote."""
 
     def text(key: Key | None, message: str) -> str:
         if key is None or key not in desired:
             return message
         manifest = desired[key].manifest
+        for name in sorted(manifest.secret_names - {"", *key}, key=len, reverse=True):
+            if not name.isdigit():
+                message = re.sub(rf"(?<![\w-]){re.escape(name)}(?![\w-])", HIDDEN, message)
         if manifest.volatile:
             for value in generated(manifest):
                 message = message.replace(f"={value}", f"={HIDDEN}")

@@ -104,11 +104,19 @@ class Manifest(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """It is deployed with a chart, and is no part of it."""
     implied: bool = False
     """No file has it: it is the namespace of an app with `create_namespace`."""
+    secret_names: frozenset[str] = frozenset()
+    """In a decrypted one, the keys and list items' names that were made from plaintext."""
 
     def body(self) -> Json:
         """Return a fresh copy, which the caller may edit."""
         body: Json = msgspec.json.decode(self.raw)
         return body
+
+    def as_secret_as(self, source: "Manifest") -> "Manifest":
+        """Return it with the marks of plaintext that the manifest has which it was made from."""
+        return msgspec.structs.replace(
+            self, decrypted=source.decrypted, checksums=source.checksums, secret_names=source.secret_names
+        )
 
     def blanked(self) -> "Manifest":
         """Return it with stand-ins for what a chart made up, so that it may be cached and compared."""

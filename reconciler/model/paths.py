@@ -15,6 +15,8 @@ class Item(NamedTuple):
 
 
 EVERY = Item("", "*")
+ITEM_KEYS = ("name", "mountPath", "containerPort", "port", "uid")
+"""The fields by which a diff tells the items of a list apart."""
 Path = tuple[str | int | Item, ...]
 
 _PLAIN = r"[A-Za-z_$][\w$-]*"

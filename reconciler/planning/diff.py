@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from reconciler.kube import fields, hiding, ownership
+from reconciler.kube import fields, hiding, ownership, secret_names
 from reconciler.kube.kinds import SECRET
 from reconciler.model import paths
 from reconciler.model.names import APP_LABEL, KEPT_MANAGER, MANAGER
@@ -12,7 +12,6 @@ from reconciler.model.outcome import HIDDEN, FieldDiff
 from reconciler.model.paths import Item, Path
 from reconciler.model.plan import Intent, Prediction
 
-_ITEM_KEYS = ("name", "mountPath", "containerPort", "port", "uid")
 ROLLS = ("metadata", "annotations", "reconciler/masked")
 """Makes a pod template differ in a dry run, in place of a secret field that cannot be sent."""
 _BOOKKEEPING = {
@@ -65,7 +64,7 @@ def item_key(before: list[Any], after: list[Any]) -> str | None:
     """Return the field that tells the items of both lists apart, if there is one."""
     if not all(isinstance(item, dict) for item in (*before, *after)):
         return None
-    return next((key for key in _ITEM_KEYS if _tells_apart(key, before) and _tells_apart(key, after)), None)
+    return next((key for key in paths.ITEM_KEYS if _tells_apart(key, before) and _tells_apart(key, after)), None)
 
 
 def _by(key: str, items: list[Json]) -> dict[str, Json]:
@@ -126,14 +125,14 @@ def shown(intent: Intent, found: Sequence[Difference]) -> tuple[FieldDiff, ...]:
     managers, secret = intent.live.managers, [paths.parse(path) for path in intent.rules.secret_fields]
     masked = intent.desired.manifest.masked
     hidden = (*masked.hidden, *masked.secret) if masked else ()
-    result = []
+    names, result = secret_names.of_intent(intent), []
     for path, old, new in found:
         manager = _other_writer(path, old, intent.live.body, managers)
         if intent.decrypted or any(overlap(path, root) for root in secret) or any(_meets(path, one) for one in hidden):
             old, new = (None if value is None else HIDDEN for value in (old, new))
         elif generated := intent.desired.manifest.secrets:
             old, new = hiding.without(generated, old), hiding.without(generated, new)
-        result.append(FieldDiff(paths.show(path), old, new, manager or ""))
+        result.append(FieldDiff(secret_names.shown_path(path, names), old, new, manager or ""))
     return tuple(result)
 
 

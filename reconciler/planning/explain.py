@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from reconciler.kube import refusers
+from reconciler.kube import refusers, secret_names
 from reconciler.model import paths
 from reconciler.model.hook import as_hook
 from reconciler.model.outcome import NEW_TEMPLATE, FieldDiff
@@ -171,5 +171,7 @@ def _template(write: Write) -> str | None:
     if not write.rules.pod_template:
         return None
     root = paths.parse(write.rules.pod_template)
-    inside = [paths.show(found.path[len(root) :]) for found in write.differences if found.path[: len(root)] == root]
+    changed = (found.path[len(root) :] for found in write.differences if found.path[: len(root)] == root)
+    secret = secret_names.of_intent(write.intent)
+    inside = [secret_names.shown_path(path, secret) for path in changed]
     return f"{NEW_TEMPLATE}: {some(inside, 3)}" if inside else None

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Set
 import msgspec
 from msgspec.structs import replace
 
+from reconciler.kube import secret_names
 from reconciler.kube.secrets import fold_string_data
 from reconciler.model import paths
 from reconciler.model.app import Rendered
@@ -116,7 +117,9 @@ def _marked(manifest: Manifest, blind: Manifest | None, earlier: tuple[Path, ...
     fields = dict.fromkeys([*manifest.volatile, *(blind.volatile if blind else ()), *looked_up, *earlier])
     fields.pop(EXISTS, None)
     may_quote = any(_may_quote(manifest, path, paths.get(body, path)) for path in doubted)
-    return replace(manifest, volatile=tuple(fields), decrypted=manifest.decrypted or (read_secrets and may_quote))
+    if read_secrets and may_quote:
+        manifest = secret_names.as_decrypted(manifest, set(secret_names.names_in((blind or manifest).body())))
+    return replace(manifest, volatile=tuple(fields))
 
 
 def _body(manifest: Manifest) -> Json:

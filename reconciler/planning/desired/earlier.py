@@ -31,6 +31,8 @@ def _needs_earlier(intent: Intent) -> bool:
         return False
     if ownership.has_lost_ours(intent.live) or not intent.rules.dry_run:
         return True
+    if intent.decrypted and intent.entry.decrypted:
+        return True  # It tells which of the live keys are secret.
     body = intent.desired.manifest.body()
     return additions.may_have(intent, intent.live, body) or growth.has_outgrown(intent.live, body)
 

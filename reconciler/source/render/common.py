@@ -1,12 +1,17 @@
 """What Kustomize and Helm share: checking their inputs, reading their output, and following plaintext through them."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+import zlib
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from msgspec.structs import replace
 
+from reconciler.kube import secret_names
+from reconciler.kube.secrets import CONTENT_HASH
 from reconciler.model.objects import Manifest
 from reconciler.model.outcome import Problem
 from reconciler.source import limits
@@ -107,13 +112,22 @@ def with_plaintext(
         public = make(files, False).manifests
     except FileErrors:
         public = ()
-    return replace(found, manifests=marked(found.manifests, public))
+    return replace(found, manifests=marked(found.manifests, public, files))
 
 
-def marked(manifests: Iterable[Manifest], twins: Iterable[Manifest]) -> tuple[Manifest, ...]:
-    """Return the manifests, each marked with what it has from secrets. `twins` are those made without them."""
+def marked(manifests: Sequence[Manifest], twins: Sequence[Manifest], files: Files) -> tuple[Manifest, ...]:
+    """Return the manifests, each marked with what it has from secrets. `twins` are those made from `files` alone."""
     public = {_CONTENT_HASHES.sub(b"", twin.raw): twin for twin in twins}
-    return tuple(_marked(manifest, public) for manifest in manifests)
+    namesakes = {_identity(twin): twin for twin in twins}
+    spelt = cache(lambda: {word for path, data in files.items() for word in secret_names.words_in(_text(path, data))})
+
+    def mark(manifest: Manifest) -> Manifest:
+        if twin := public.get(_CONTENT_HASHES.sub(b"", manifest.raw)):
+            return _with_checksums(manifest, twin)
+        twin = namesakes.get(_identity(manifest))
+        return secret_names.as_decrypted(manifest, set(secret_names.names_in(twin.body())) if twin else spelt())
+
+    return tuple(map(mark, manifests))
 
 
 def sensitive_values(value: Any, sensitive: bool = False) -> Iterator[str]:
@@ -137,11 +151,20 @@ def _decrypted(inputs: Inputs, files: Files, encrypted: Mapping[str, str]) -> Fi
     return {path: data for path, file in encrypted.items() if isinstance(data := results[file], bytes)}
 
 
-def _marked(manifest: Manifest, public: Mapping[bytes, Manifest]) -> Manifest:
-    """Return the manifest, marked with what it has from plaintext. `public` are those made from the ciphertext."""
-    twin = public.get(_CONTENT_HASHES.sub(b"", manifest.raw))
-    if twin is None:
-        return replace(manifest, decrypted=True)
+def _identity(manifest: Manifest) -> tuple[str, ...]:
+    return manifest.kind, manifest.namespace, CONTENT_HASH.sub("", manifest.name)
+
+
+def _text(path: str, data: bytes) -> bytes:
+    """Return a file's bytes, or all that a chart's archive holds."""
+    if not path.endswith(".tgz"):
+        return data
+    with suppress(zlib.error):
+        return zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(data, limits.APP_BYTES)
+    return b""
+
+
+def _with_checksums(manifest: Manifest, twin: Manifest) -> Manifest:
     checksums = set(_CHECKSUM.findall(manifest.raw)) - set(_CHECKSUM.findall(twin.raw))
     return replace(manifest, checksums=tuple(sorted(checksum.decode() for checksum in checksums)))
 

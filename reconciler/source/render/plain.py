@@ -149,6 +149,7 @@ def _parse(snapshot: Snapshot, new: dict[str, str], files: dict[str, str]) -> _P
 
 
 def _decrypt(inputs: Inputs, paths: dict[str, str]) -> _Pack:
+    from reconciler.kube import secret_names
     from reconciler.source.parse.manifests import parse
     from reconciler.source.render import masking
 
@@ -165,6 +166,7 @@ def _decrypt(inputs: Inputs, paths: dict[str, str]) -> _Pack:
             found[identity] = parse(plaintext, file)
         else:
             parsed = parse(plaintext, file)
-            parsed = replace(parsed, manifests=tuple(replace(one, decrypted=True) for one in parsed.manifests))
+            clear = secret_names.words_in(files[file])
+            parsed = replace(parsed, manifests=tuple(secret_names.as_decrypted(one, clear) for one in parsed.manifests))
             found[identity] = _plaintexts.put((identity, keys), parsed, 4096 + weight(parsed.manifests))
     return found

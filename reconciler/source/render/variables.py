@@ -129,5 +129,4 @@ def _manifest(manifest: Manifest, variables: Mapping[str, Variable]) -> Parsed:
         cause = substitution.fault()
         return Parsed("", errors=(Problem(cause, None, manifest.file, manifest.line),))
     found = from_bodies([(body, manifest.file, manifest.line)])
-    kept = (replace(one, decrypted=manifest.decrypted, checksums=manifest.checksums) for one in found.manifests)
-    return replace(found, manifests=tuple(kept))
+    return replace(found, manifests=tuple(one.as_secret_as(manifest) for one in found.manifests))

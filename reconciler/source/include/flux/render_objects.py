@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from reconciler.kube import secret_names
 from reconciler.model.app import Rendered
 from reconciler.model.objects import Json, Manifest
 from reconciler.model.outcome import Problem
@@ -53,8 +54,11 @@ def _finished(built: Manifest, recipe: Objects, values: LateValues, stand_ins: L
     holds_secrets = values.are_true and values.uses > uses
     if holds_secrets and found.errors:
         return _failed_without_values(built, recipe, stand_ins)
-    secrecy = {"decrypted": built.decrypted or holds_secrets, "checksums": built.checksums}
-    return replace(found, manifests=tuple(replace(one, **secrecy) for one in found.manifests))
+    manifests = [one.as_secret_as(built) for one in found.manifests]
+    if holds_secrets:
+        clear = set(secret_names.names_in(built.body()))
+        manifests = [secret_names.as_decrypted(one, clear) for one in manifests]
+    return replace(found, manifests=tuple(manifests))
 
 
 def _made(built: Manifest, recipe: Objects, values: LateValues) -> Parsed:

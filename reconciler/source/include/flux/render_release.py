@@ -90,7 +90,7 @@ def _finished(true: Release, public: Release, file: str, found: Parsed, secret: 
     except FileErrors:
         cause = "a post-renderer fails with a secret variable's value, so the message is withheld. Check that value."
         raise file_error(cause, file) from None
-    return replace(result, manifests=marked(result.manifests, with_stand_ins.manifests))
+    return replace(result, manifests=marked(result.manifests, with_stand_ins.manifests, {}))
 
 
 def _with_values_files(inputs: Inputs, source: ChartSource, job: ChartJob) -> dict[str, bytes]:
