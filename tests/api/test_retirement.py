@@ -7,7 +7,7 @@ import pytest
 from reconciler.api import retirement
 from reconciler.model.errors import UsageError
 from tests.harness import eventually, said
-from tests.manifests import claim, config, deployment, mounting
+from tests.manifests import claim, config, definition, deployment, mounting
 
 
 def retire(site, **options):
@@ -62,3 +62,14 @@ def test_an_app_that_a_daemon_serves_is_left_alone(site, remote, start, monkeypa
     eventually(lambda: site.record().last_good)
     assert "would deploy it again" in said(retire(site, yes=True).errors)
     assert site.get("cm/settings")
+
+
+def test_a_charts_crds_outlive_both_its_upgrade_and_its_retirement(site, programs):
+    group = f"{site.name}.example.com"
+    chart = {"Chart.yaml": "{apiVersion: v2, name: c, version: 1.0.0}", "templates/a.yaml": [config()]}
+    site.deploy(files=chart | {"crds/a.yaml": [definition(group)], "crds/b.yaml": [definition(group, "Topic")]})
+    upgrade = site.deploy(files={"crds/b.yaml": None})
+    assert (upgrade.changes, "a chart's CRD" in said(upgrade.warnings)) == ((), True)
+    assert [change.key.kind for change in retire(site, yes=True).changes] == ["ConfigMap"]
+    assert not site.record().binding
+    site.kubectl("delete", "--wait=false", f"crd/queues.{group}", f"crd/topics.{group}")

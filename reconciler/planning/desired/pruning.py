@@ -5,7 +5,7 @@ from collections.abc import Set
 import msgspec
 
 from reconciler.kube import annotations, ownership
-from reconciler.kube.kinds import NAMESPACE
+from reconciler.kube.kinds import DEFINITION, NAMESPACE
 from reconciler.model.objects import Key, Live
 from reconciler.model.outcome import Problem
 from reconciler.model.paths import get
@@ -48,6 +48,11 @@ def select(
         ):
             result.forgotten.append(key)
             result.warnings.append(Problem(f"no longer in git, and left running: {why}", key))
+        elif wanted.is_chart and key.group_kind == DEFINITION and not listings.lister_of(key):
+            # Other releases may need it. Helm leaves those of `crds/`, and the inventory cannot tell them from others.
+            result.forgotten.append(key)
+            cause = "no longer in git, and left in place: a chart's CRD is never pruned. Delete it by hand"
+            result.warnings.append(Problem(cause, key))
         elif wanted.keeps_dropped:
             cause = f"no longer in git, and left running: {wanted.keeps_dropped} does not prune. Delete it by hand"
             result.warnings.append(Problem(cause, key))
