@@ -2,16 +2,46 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 
 from msgspec.structs import replace
 
 from reconciler.api.revision import Revision
-from reconciler.kube.clear import cleared
+from reconciler.kube.clear import cleared, without_unknown_old
 from reconciler.model.app import App
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.objects import Manifest
 from reconciler.model.outcome import Outcome
 from reconciler.model.record import Record
+
+_RECENT_COMMITS = 5
+
+
+def without_fluxs_secrets(revision: Revision, app: App, outcome: Outcome) -> Outcome:
+    """Return the outcome with only those live strings of adopted objects that a recent commit holds in the clear.
+
+    Flux may have decrypted or substituted any other, and no inventory says so. A pull request's plan is always
+    published, and is held to its base.
+    """
+    if not (app.included and app.included.tool == "flux") or revision.untrusted:
+        return outcome
+
+    def recent() -> Iterator[Sequence[Manifest]]:
+        yield revision.rendered(app).manifests
+        for commit in islice(_first_parents(revision), _RECENT_COMMITS):
+            with suppress(ReconcilerError):
+                then = revision.at(commit)
+                yield then.rendered(then.as_then(app)).manifests
+
+    return replace(outcome, changes=without_unknown_old(outcome.changes, recent()))
+
+
+def _first_parents(revision: Revision) -> Iterator[str]:
+    """Yield the revision's commit, and those before it."""
+    commit: str | None = revision.snapshot.revision
+    while commit and revision.history and (found := revision.history.authored(commit)):
+        yield commit
+        _, commit = found
 
 
 def with_clear_strings(revision: Revision, app: App, outcome: Outcome, before: Record) -> Outcome:

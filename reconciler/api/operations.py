@@ -7,8 +7,8 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from reconciler.api import entries, lineage, new_account, upstream, vanished, windows
-from reconciler.api.clear import with_clear_strings
+from reconciler.api import entries, lineage, new_account, unmatched, upstream, vanished, windows
+from reconciler.api.clear import with_clear_strings, without_fluxs_secrets
 from reconciler.api.options import Options, limit
 from reconciler.api.revision import Revision
 from reconciler.api.targets import RepairTargets, RollbackTargets, SyncTargets, forward
@@ -57,8 +57,10 @@ def _plan(revision: Revision, options: Options, app: App, others: Callable[[App]
             return new_account.plan(revision, app, granter)
         target = forward(revision, app, state.record, with_fields(options, upstream=before))
         made = pipeline.plan(revision.reader(app), target, state)
+        made = replace(made, outcome=without_fluxs_secrets(revision, app, made.outcome))
         predecessor = app.predecessor
         outcome = before_switch.without_adoption(made, predecessor) if predecessor else made.outcome
+        outcome = unmatched.noted(outcome, options.approved)
         if options.public:
             outcome = with_clear_strings(revision, app, outcome, state.record)
         obstacles = _obstacles(revision, target, state.record, options, changes=bool(outcome.changes))
@@ -167,6 +169,7 @@ def carry_out(operation: Operation, revision: Revision, app: App, targets: Targe
         )
         outcome, before, after = deploy(operation, order)
         options.recorded(before, after)
+        outcome = unmatched.noted(without_fluxs_secrets(revision, app, outcome), options.approved)
         return with_clear_strings(revision, app, outcome, before)
 
     return contained(revision, app, work)

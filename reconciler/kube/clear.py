@@ -11,7 +11,7 @@ from reconciler.model.generated import BLANK
 from reconciler.model.objects import Key, Manifest, manifest_of
 from reconciler.model.outcome import HIDDEN, Change
 from reconciler.model.paths import Path, leaves
-from reconciler.model.publishing import is_image, is_words, texts_in
+from reconciler.model.publishing import DEFAULTS, is_image, is_words, only_clear, texts_in
 from reconciler.model.units import quantity
 
 
@@ -66,6 +66,18 @@ def cleared(
         else change
         for change in changes
     )
+
+
+def without_unknown_old(changes: Sequence[Change], revisions: Iterable[Sequence[Manifest]]) -> tuple[Change, ...]:
+    """Return the changes, with those live strings of adopted objects hidden that none of the revisions holds."""
+    olds = {change.key: _wanted(change, old=True) - DEFAULTS for change in changes if change.adopt}
+    clear, _ = _found(olds, revisions)
+
+    def hidden(change: Change) -> Change:
+        diff = (replace(one, old=only_clear(one.old, one.path, clear[change.key], set())) for one in change.diff)
+        return replace(change, diff=tuple(diff))
+
+    return tuple(hidden(change) if change.adopt else change for change in changes)
 
 
 def _wanted(change: Change, *, old: bool) -> set[str]:

@@ -187,3 +187,12 @@ def test_an_approval_does_not_cover_claims_created_after_it(site):
     site.kubectl("scale", "sts/db", "--replicas=3")
     eventually(lambda: site.get("pvc/data-db-2"))
     assert "created after" in said(only(site.plan()).reasons)
+
+
+def test_a_flag_that_names_no_change_says_so_and_names_what_is_held(site):
+    site.deploy(config(), claim())
+    site.commit(config())
+    held = f"PersistentVolumeClaim/{site.namespace}/data"
+    for outcome in (site.plan(approve=["pvc/data"]), site.sync(approve=["pvc/data"])):
+        assert said(outcome.warnings) == f"--approve pvc/data names no change, so it approves nothing. Held: {held}"
+    assert site.sync(approve=[held]).warnings == ()

@@ -5,7 +5,7 @@ import pytest
 from tests.harness import eventually, said
 from tests.hosted import Hosted
 from tests.included.tools import HELM, changes
-from tests.manifests import claim, config, deployment, job
+from tests.manifests import claim, config, deployment, job, secret
 from tests.source.chart_server import helm, serving
 
 
@@ -126,3 +126,15 @@ def test_a_daemon_that_only_plans_comments_on_pull_requests_and_writes_nothing(t
 def test_a_variable_does_not_overwrite_what_flux_substituted(flux, site, settings):
     flux.deploys(flux.app("shop"), config(url="https://app.example.test"))
     assert "--flux" in said(site.propose(config(**settings)).errors)
+
+
+def test_a_value_that_flux_took_from_a_secret_is_hidden_once_git_stops_taking_it(flux, site):
+    site.by_hand("apply", secret("variables", TOKEN="walrus"))
+    app = flux.app("shop", postBuild={"substituteFrom": [{"kind": "Secret", "name": "variables"}]})
+    site.commit(files={"cluster/shop.yaml": [app], "shop/a.yaml": [config(k="${TOKEN}"), config("plain", k="1")]})
+    flux.deploys(app, config(k="walrus"), config("plain", k="1"))
+    site.commit(files={"shop/a.yaml": [config(k="none"), config("plain", k="2")]})
+    site.commit(files={"README": "text"})
+    for outcome in (flux.plan()["shop"], flux.sync()["shop"]):
+        olds = {one.key.name: field.old for one in outcome.changes for field in one.diff if field.path == "data.k"}
+        assert olds == {"settings": "(hidden)", "plain": "1"}
