@@ -1,15 +1,19 @@
 """Syncing several apps at once, each after those that it depends on, and only if they were deployed."""
 
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace as with_fields
-from functools import partial
+from datetime import UTC, datetime
+from functools import cache, partial
 from threading import Event
 
-from reconciler.api import operations, upstream
+from reconciler.api import operations, upstream, windows
 from reconciler.api.options import Options
 from reconciler.api.teams import Teams
 from reconciler.deploy.session import Interrupted
 from reconciler.model.app import App
+from reconciler.model.app_state import previewed
+from reconciler.model.errors import ReconcilerError
 from reconciler.model.outcome import Outcome
 
 _APPS_AT_ONCE = 8
@@ -29,9 +33,13 @@ def sync(teams: Teams, options: Options) -> list[Outcome]:
         if cancelled.is_set():
             raise Interrupted("interrupted from the keyboard")
 
+    @cache
+    def is_deployed(name: str) -> bool:
+        return results[name].result().deployed or _lacks_nothing(teams, platform.apps.by_name[name])
+
     def run(app: App) -> Outcome:
         for name in needs[app.name]:
-            if not results[name].result().deployed:
+            if not is_deployed(name):
                 return operations.failure(platform, app, f"not deployed, because it depends on {name}, which was not")
         # What others depend on has to be healthy before they start.
         is_needed = app.name in needed
@@ -53,6 +61,18 @@ def sync(teams: Teams, options: Options) -> list[Outcome]:
     finally:
         cancelled.set()
         pool.shutdown(cancel_futures=True)
+
+
+def _lacks_nothing(teams: Teams, app: App) -> bool:
+    """Return whether an app that may not be deployed now runs what this commit asks of it, as the daemon judges it."""
+    with suppress(ReconcilerError):
+        revision = teams.revision_of(app)
+        record = revision.state(app).record
+        is_suspended = record.suspended or (app.included is not None and app.included.deploys == "never")
+        if is_suspended or windows.closed(app, datetime.now(UTC)):
+            outcome = previewed(operations.plan(revision, app, Options()), record)
+            return outcome is not None and outcome.deployed
+    return False
 
 
 def _sync(teams: Teams, app: App, options: Options) -> Outcome:

@@ -148,3 +148,13 @@ def _of_newest_commit(record: Record, status: AppStatus) -> AppState | None:
     if any(change.held for change in status.outcome.changes):
         return AppState.HELD
     return AppState.WAITING if status.waiting else None
+
+
+def previewed(plan: Outcome, record: Record) -> Outcome | None:
+    """Return the outcome of a commit that has nothing to wait for, being invalid or the same as what runs."""
+    if plan.errors:
+        return plan
+    left_to_repair = all(change.drift and not record.suspended for change in plan.changes)
+    if record.verified and not record.blocked and left_to_repair:
+        return replace(plan, result="synced", changes=())
+    return None

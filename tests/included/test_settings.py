@@ -46,6 +46,18 @@ def test_a_suspended_kustomization_is_not_synced(flux, site):
     assert "git suspends" in flux.run("sync", *flux.flags, "--app", f"{site.namespace}-inner").stdout
 
 
+def test_a_suspended_kustomization_holds_back_its_dependents_only_while_it_lacks_a_change(flux, site):
+    def commit(base, shop, **spec):
+        apps = [flux.app("base", **spec), flux.app("shop", dependsOn=[{"name": "base"}])]
+        files = {"base/a.yaml": [config("base", k=base)], "shop/a.yaml": [config(k=shop)]}
+        site.commit(files={"cluster/a.yaml": apps, **files})
+        return flux.sync()["shop"].result, value(site)
+
+    assert commit("1", "1") == ("synced", "1")
+    assert commit("1", "2", suspend=True) == ("synced", "2")
+    assert commit("2", "3", suspend=True) == ("failed", "2")
+
+
 def test_the_daemon_leaves_an_application_without_automated_sync_to_the_sync_command(argo, site, remote, start):
     apps = [argo.app("shop", syncPolicy={}), argo.app("blog")]
     for app in apps:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from reconciler.api import windows
 from reconciler.model.app import App
 from reconciler.model.app_state import AppStatus, is_deployed, is_kept_in_line, is_lasting
+from reconciler.model.app_state import previewed as previewed
 from reconciler.model.outcome import Outcome
 from reconciler.model.record import Record
 
@@ -130,16 +131,6 @@ def may_supersede(record: Record, timeout: float, now: datetime) -> bool:
             break
         began = datetime.fromisoformat(deploy.started)
     return began is None or (now - began).total_seconds() < timeout
-
-
-def previewed(plan: Outcome, record: Record) -> Outcome | None:
-    """Return the outcome of a commit that has nothing to wait for, being invalid or the same as what runs."""
-    if plan.errors:
-        return plan
-    left_to_repair = all(change.drift and not record.suspended for change in plan.changes)
-    if record.verified and not record.blocked and left_to_repair:
-        return replace(plan, result="synced", changes=())
-    return None
 
 
 def status_after(known: AppStatus | None, found: AppStatus, *, blocked: bool) -> tuple[AppStatus, bool]:
