@@ -9,7 +9,7 @@ from reconciler.cluster.discovery import Catalog
 from reconciler.cluster.transport import ApiError
 from reconciler.kube.kinds import is_custom
 from reconciler.kube.owner_references import owner_references
-from reconciler.model.objects import Live
+from reconciler.model.objects import Live, Resource
 from reconciler.planning.impact.surroundings import Answers, Lookup
 
 _SELECTORS_PER_NAMESPACE = 10
@@ -72,6 +72,19 @@ def _find(client: Client, catalog: Catalog, lookup: Lookup) -> list[Live] | None
             return None
         raise
     return list(filter(owner_references, listed)) if lookup.owned_only else listed
+
+
+def labelled(client: Client, catalog: Catalog, labels: str, namespaces: Set[str]) -> list[Live]:
+    """Return the objects of every kind with these labels: in the whole cluster, or else in these namespaces."""
+
+    def of_kind(resource: Resource) -> list[Live]:
+        found = if_readable(client, Query(resource, "", labels))
+        if found is None and resource.namespaced:
+            found = [one for name in namespaces for one in if_readable(client, Query(resource, name, labels)) or ()]
+        return found or []
+
+    resources = [resource for resource in catalog.preferred.values() if resource.listable]
+    return [live for found in concurrently(of_kind, resources) for live in found]
 
 
 def if_readable(client: Client, query: Query) -> list[Live] | None:
