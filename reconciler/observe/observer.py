@@ -11,6 +11,7 @@ from reconciler.cluster.client import concurrently
 from reconciler.cluster.reader import Reader
 from reconciler.cluster.transport import ApiError
 from reconciler.kube.kinds import SERVICE
+from reconciler.model.names import APP_LABEL
 from reconciler.model.objects import Key, Live, Resource
 from reconciler.model.plan import Intent, Prediction, Removal
 from reconciler.model.record import Entry
@@ -143,6 +144,10 @@ class Observer:
         )
         answers = zip(grouped.values(), found, strict=True)
         return {key: objects.get(key) for asked, objects in answers if objects is not None for key in asked}
+
+    def labelled(self, app: str, namespaces: Set[str]) -> list[Live]:
+        """Return the objects of every kind that have the app's label, as far as we may list them."""
+        return lists.labelled(self._reader.client, self.catalog, f"{APP_LABEL}={app}", namespaces)
 
     def look_up(self, lookups: Set[Lookup]) -> Answers:
         """Return the objects in these lists, each of which is of one kind."""

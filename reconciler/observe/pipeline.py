@@ -12,7 +12,7 @@ from reconciler.model.objects import Key
 from reconciler.model.outcome import Outcome
 from reconciler.model.plan import Plan
 from reconciler.model.record import State
-from reconciler.observe import curing, inherited, kinds, masked, startup
+from reconciler.observe import curing, inherited, kinds, masked, startup, strays
 from reconciler.observe.approve import with_approvals
 from reconciler.observe.observer import Observer
 from reconciler.observe.target import Target
@@ -92,6 +92,7 @@ def observe(observer: Observer, target: Target, state: State, *, changes_app: bo
     if noted := lingering.noted_among(wanted, state):
         # They lack the app's label, so no list has them.
         found = replace(found, live={**found.live, **{key: one for key, one in observer.named(noted).items() if one}})
+    wanted = strays.with_warnings(observer, target, wanted, found, state)
     stored = state
     wanted, found, state = inherited.with_dropped(observer, target, wanted, found, state)
     if target.redefined:

@@ -213,3 +213,13 @@ def test_a_pull_secret_stays_while_a_workload_would_get_it_from_its_account(site
     assert "still used by Deployment" in said(site.sync().warnings)
     site.kubectl("delete", "deploy/web")
     assert (only(site.sync()).action, site.get("secret/credentials")) == ("delete", None)
+
+
+def test_what_git_dropped_while_the_state_was_lost_is_named_and_left_running(site):
+    site.state_namespace = site.namespace
+    site.deploy(config(), config("old"), service(), secret())
+    site.kubectl("delete", "secrets", "-l", f"reconciler/state={site.name}")
+    site.commit(config(), secret())
+    for outcome in (site.plan(), site.sync()):
+        assert [one.key.name for one in outcome.warnings if "state was lost" in one.message] == ["old", "web"]
+    assert site.get("cm/old") and site.get("svc/web")
