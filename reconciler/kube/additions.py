@@ -46,6 +46,14 @@ def _before(intent: Intent, field: Field, wanted: Any, stored: Any) -> tuple[Any
     return wanted, marks.contains(stored, wanted)
 
 
+def only_added_to(intent: Intent, live: Live) -> set[Field]:
+    """Return the atomic fields that a controller owns, and that still hold all that git last gave them."""
+    body = intent.desired.manifest.body()
+    theirs = (field for field, is_theirs in _shared(intent, live, body) if is_theirs)
+    values = {field: (fields.value_at(body, field), fields.value_at(live.body, field)) for field in theirs}
+    return {field for field, (wanted, stored) in values.items() if _before(intent, field, wanted, stored)[1]}
+
+
 def known_of(intent: Intent) -> set[str]:
     return set(intent.entry.marks.added if intent.entry and intent.entry.marks else ())
 

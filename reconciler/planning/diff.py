@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from reconciler.kube import fields, hiding, ownership, secret_names
+from reconciler.kube import additions, fields, hiding, ownership, secret_names
 from reconciler.kube.kinds import SECRET
 from reconciler.model import paths
 from reconciler.model.names import APP_LABEL, KEPT_MANAGER, MANAGER
-from reconciler.model.objects import Json
+from reconciler.model.objects import Json, Live
 from reconciler.model.outcome import HIDDEN, FieldDiff
 from reconciler.model.paths import Item, Path
 from reconciler.model.plan import Intent, Prediction
@@ -125,15 +125,27 @@ def shown(intent: Intent, found: Sequence[Difference]) -> tuple[FieldDiff, ...]:
     managers, secret = intent.live.managers, [paths.parse(path) for path in intent.rules.secret_fields]
     masked = intent.desired.manifest.masked
     hidden = (*masked.hidden, *masked.secret) if masked else ()
+    gits = [(fields.nest([field]), len(field)) for field in _as_git_left_them(intent, intent.live)]
     names, result = secret_names.of_intent(intent), []
     for path, old, new in found:
-        manager = _other_writer(path, old, intent.live.body, managers)
+        is_gits = any(len(path) >= depth and fields.touches(tree, intent.live.body, path) for tree, depth in gits)
+        manager = None if is_gits else _other_writer(path, old, intent.live.body, managers)
         if intent.decrypted or any(overlap(path, root) for root in secret) or any(_meets(path, one) for one in hidden):
             old, new = (None if value is None else HIDDEN for value in (old, new))
         elif generated := intent.desired.manifest.secrets:
             old, new = hiding.without(generated, old), hiding.without(generated, new)
         result.append(FieldDiff(secret_names.shown_path(path, names), old, new, manager or ""))
     return tuple(result)
+
+
+def _as_git_left_them(intent: Intent, live: Live) -> set[fields.Field]:
+    """Return the atomic fields in which a change undoes nobody's edit, whoever else owns them."""
+    managers = live.managers
+    if intent.adopting or all(ownership.role(entry) == "us" or entry.get("subresource") for entry in managers):
+        return set()
+    ours = (ownership.tree_of(entry) for entry in managers if ownership.role(entry) == "us")
+    whole = {field for tree in ours for field, _ in fields.atomic(tree, live.body)}
+    return whole if intent.same_manifest else whole | additions.only_added_to(intent, live)
 
 
 def _other_writer(path: Path, value: Any, body: Json, managers: list[Json]) -> str | None:
