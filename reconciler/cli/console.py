@@ -49,6 +49,14 @@ def write(text: str) -> None:
     sys.stdout.buffer.flush()
 
 
+def _without_logs(outcome: "Outcome") -> "Outcome":
+    """Return the outcome without what its pods printed. That may hold any secret, and a CI log is kept and shared."""
+    from msgspec.structs import replace
+
+    errors, warnings = (tuple(replace(one, output=()) for one in each) for each in (outcome.errors, outcome.warnings))
+    return replace(outcome, errors=errors, warnings=warnings)
+
+
 def finish(
     outcomes: Sequence["Outcome"],
     output: str,
@@ -73,7 +81,8 @@ def finish(
     else:
         from reconciler.report.text import to_text
 
-        write(text or to_text(outcomes, color(), summary))
+        shown = outcomes if sys.stdout.isatty() else [_without_logs(outcome) for outcome in outcomes]
+        write(text or to_text(shown, color(), summary))
     results = {outcome.result for outcome in outcomes}
     if results & {"failed", "rolled-back"}:
         sys.exit(1)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import pytest
 
+from reconciler.report.text import to_text
 from tests.containers.manifests import web
 from tests.containers.releases import BAD, GOOD, MISSED, ending_after
 from tests.containers.traffic import Traffic
@@ -122,8 +123,8 @@ def test_a_bad_release_is_stopped_and_a_good_one_is_not(games, release):
 
 def test_only_the_terminal_gets_the_end_of_a_failing_pods_log(site):
     site.commit(web(replicas=1, container=ending_after(0)))
-    assert "    | log: out of luck" in site.run("sync", "--timeout", "8s").stdout
-    shown = [site.run("sync", "--timeout", "3s", "-o", form).stdout for form in ("markdown", "json")]
+    assert "    | log: out of luck" in to_text([site.sync(timeout=8)], False)
+    shown = [site.run("sync", "--timeout", "3s", "-o", form).stdout for form in ("text", "markdown", "json")]
     shown += [site.run(verb, "-o", "json").stdout for verb in ("status", "history")]
     shown.append(site.git("log", "-p", "reconciler/status"))
     assert [text for text in shown if "exit code 1" not in text] == []
