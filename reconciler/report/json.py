@@ -52,6 +52,7 @@ def app_json(outcome: Outcome, public: bool) -> Json:
         "warnings": list(map(_problem, outcome.warnings)),
         "kept": list(map(_problem, outcome.kept)),
         "skipped": list(map(_problem, outcome.skipped)),
+        "undecided": list(outcome.undecided),
         "reverted_to": outcome.reverted_to,
         "reverted": [_change(change, outcome.name) for change in outcome.reverted],
     }

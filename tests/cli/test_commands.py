@@ -153,6 +153,8 @@ def test_validate_names_a_rule_that_it_cannot_decide_and_does_not_say_valid(tmp_
     done = subprocess.run([PROGRAM, "validate", tmp_path, "--app", "a"], capture_output=True, text=True)
     assert (done.returncode, "Valid" in done.stdout, "Undecided: app a" in done.stdout) == (0, False, True)
     assert "rule mine cannot be decided for Deployment/default/web" in done.stdout
+    printed = subprocess.check_output([PROGRAM, "validate", tmp_path, "--app", "a", "-o", "json"])
+    assert json.loads(printed)["apps"][0]["undecided"] == ["mine"]
 
 
 def test_validate_needs_no_cluster(tmp_path):
