@@ -95,7 +95,7 @@ def test_the_json_example_has_exactly_the_keys_that_are_written():
 def test_the_overlay_builds(programs, tmp_path):
     shutil.copytree(ROOT / "deploy", tmp_path / "deploy")
     (overlay := tmp_path / "ours").mkdir()
-    (overlay / "kustomization.yaml").write_text(blocks("yaml", "operating")[0])
+    (overlay / "kustomization.yaml").write_text(blocks("yaml", "installing")[0])
     (overlay / "reconciler.env").write_text("REPOSITORY=https://git.example.com/acme/shop.git\n")
     built = {o["kind"]: o for o in yaml.safe_load_all(subprocess.check_output(["kustomize", "build", overlay]))}
     (container,) = built["Deployment"]["spec"]["template"]["spec"]["containers"]
@@ -125,7 +125,7 @@ def test_the_least_rights_are_enough_for_a_whole_plan(site):
 def test_an_app_is_retired_as_described(site):
     site.deploy(deployment(), claim())
     plan, confirmed = (
-        line.replace("shop", site.name).split()[4:] for line in blocks("sh", "migrating")[-1].splitlines()
+        line.replace("shop", site.name).split()[4:] for line in blocks("sh", "pruning")[-1].splitlines()
     )
     assert (site.run("retire", *plan).returncode, bool(site.get("deploy/web"))) == (3, True)
     assert "is retired" in site.run("retire", *confirmed).stdout

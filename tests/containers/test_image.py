@@ -38,14 +38,14 @@ def overlay(site, node, remote, tmp_path):
     """The folder that a reader of the manual has made, whose key the git server knows."""
     shutil.copytree(image.ROOT / "deploy", tmp_path / "deploy")
     (folder := tmp_path / "overlay").mkdir()
-    commands = blocks("sh", "operating")[-1].replace("git.example.com", node.address)
+    commands = blocks("sh", "installing")[-1].replace("git.example.com", node.address)
     subprocess.run(["sh", "-ec", commands], cwd=folder, check=True)
     shutil.copy(folder / "id_ed25519.pub", remote.folder.with_name("authorized_keys"))
     url = f"git@{node.address}:{remote.folder.name}"
     (folder / "reconciler.env").write_text(
         f"REPOSITORY={url}\nRECONCILER_WEBHOOK_SECRET={SECRET}\nRECONCILER_SOAK=0s\n"
     )
-    (folder / "kustomization.yaml").write_text(blocks("yaml", "operating")[-1].replace("shop", site.namespace))
+    (folder / "kustomization.yaml").write_text(blocks("yaml", "installing")[-1].replace("shop", site.namespace))
     site.state_namespace = site.namespace
     return folder
 
