@@ -124,9 +124,7 @@ def test_the_least_rights_are_enough_for_a_whole_plan(site):
 
 def test_an_app_is_retired_as_described(site):
     site.deploy(deployment(), claim())
-    plan, confirmed = (
-        line.replace("shop", site.name).split()[4:] for line in blocks("sh", "pruning")[-1].splitlines()
-    )
+    plan, confirmed = (line.replace("shop", site.name).split()[4:] for line in blocks("sh", "pruning")[-1].splitlines())
     assert (site.run("retire", *plan).returncode, bool(site.get("deploy/web"))) == (3, True)
     assert "is retired" in site.run("retire", *confirmed).stdout
     eventually(lambda: not (site.get("deploy/web") or site.get("pvc/data") or site.record().binding))

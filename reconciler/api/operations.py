@@ -188,6 +188,8 @@ def _obstacles(revision: Revision, target: Target, record: Record, options: Opti
         found.append(closed)
     if options.check_lineage and not target.uncommitted and (unsigned := revision.unsigned):
         found.append(f"a sync would refuse it: {unsigned}")
+    if options.check_lineage and (unverified := revision.why_unverified(target.app)):
+        found.append(f"a sync would refuse it: {unverified}")
     if options.check_lineage and not options.confirm_move:
         candidate = None if entries.moves_ref(target.app, record) else revision.candidate(target.origin)
         found += filter(None, [candidate and lineage.departure(record, candidate)])

@@ -254,6 +254,12 @@ class Revision:
             return f"the platform's {why}"
         return self.why_unsigned(self.snapshot.revision)
 
+    def why_unverified(self, app: App) -> str | None:
+        """Return why an app may not be deployed, if the other tool would check a signature that nothing checks here."""
+        if app.included and app.included.verified and self._selection.signers is None:
+            return f"Flux verifies the signatures of {app.included.verified}. Give its keys with --signers FILE"
+        return None
+
     def target(self, app: App, operation: Operation = SYNC, rendered: Rendered | None = None) -> Target:
         app, origin = self.resolved(app), self.origin(app)
         others = self.others(app, origin)

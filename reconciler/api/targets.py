@@ -147,6 +147,8 @@ class SyncTargets(_Targets):
             revision = revision.latest()
             app = revision.as_then(app)
         check_signed(revision)
+        if why := revision.why_unverified(app):
+            raise ReconcilerError(f"{why}.")
         if options.unattended and is_blocked(revision, app, record):
             raise ReconcilerError(why_blocked(record))
         target = forward(revision, app, record, options)

@@ -106,6 +106,8 @@ class Included(msgspec.Struct, frozen=True):
     """The repository and ref that git gives the tool for what we take to be the commit in hand."""
     hides_apps: bool = False
     """It may define other apps, and could not be read."""
+    verified: str = ""
+    """The git source whose signatures the other tool checks. Only `--signers` takes that over."""
     predecessor: Predecessor | None = None
     ranges: tuple[Range, ...] = ()
     pins: dict[str, str] = {}

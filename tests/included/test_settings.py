@@ -6,7 +6,7 @@ import time
 import pytest
 
 from tests.harness import eventually, said
-from tests.included.tools import changes
+from tests.included.tools import URL, changes
 from tests.manifests import config, deployment, job, secret
 from tests.source.chart_server import helm, package, serving
 
@@ -56,6 +56,18 @@ def test_a_suspended_kustomization_holds_back_its_dependents_only_while_it_lacks
     assert commit("1", "1") == ("synced", "1")
     assert commit("1", "2", suspend=True) == ("synced", "2")
     assert commit("2", "3", suspend=True) == ("failed", "2")
+
+
+def test_a_source_whose_commits_flux_verifies_is_planned_and_not_deployed_without_signers(flux, site):
+    site.git("remote", "add", "upstream", URL)
+    spec = {"url": URL, "ref": {"branch": "main"}, "verify": {"secretRef": {"name": "keys"}}}
+    source = {"apiVersion": "source.toolkit.fluxcd.io/v1", "kind": "GitRepository", "spec": spec}
+    source["metadata"] = {"name": "flux-system", "namespace": "flux-system"}
+    site.commit(files={"cluster/a.yaml": [flux.app("shop"), source], "shop/a.yaml": [config(k="1")]})
+    plan, synced = flux.plan()["shop"], flux.sync()["shop"]
+    assert (synced.result, value(site)) == ("failed", None)
+    assert changes(plan) == [("create", "settings")]
+    assert "--signers" in said(plan.warnings) and "--signers" in said(synced.errors)
 
 
 def test_the_daemon_leaves_an_application_without_automated_sync_to_the_sync_command(argo, site, remote, start):

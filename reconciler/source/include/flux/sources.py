@@ -37,6 +37,8 @@ class Sources:
     def __init__(self, snapshot: Snapshot, catalog: Catalog, bootstrap: frozenset[Key]) -> None:
         self._snapshot, self._catalog, self._bootstrap = snapshot, catalog, bootstrap
         self.notes: list[str] = []
+        self.verified = ""
+        """The GitRepository among them that has `verify`."""
 
     def files(self, key: Key) -> Located:
         if key.kind == "ExternalArtifact":
@@ -145,7 +147,9 @@ class Sources:
         if isinstance(spec, specs.Remote):
             if spec.secret_ref:
                 self.notes.append(f"the secretRef of {key} is not read. Log in to it as for any other repository.")
-            if spec.verify:
+            if spec.verify and key.kind == "GitRepository":
+                self.verified = str(key)
+            elif spec.verify:
                 self.notes.append(f"the signatures of {key} are not verified.")
             if spec.suspend:
                 self.notes.append(f"{key} is suspended, and is followed all the same.")
