@@ -31,6 +31,5 @@ def with_warnings(observer: Observer, target: Target, wanted: Wanted, found: Fou
         for live in observer.labelled(app, namespaces)
         if live.uid not in listed and ownership.applied_by(live, app) and not annotations.opts_out_of_pruning(live.body)
     }
-    return replace(
-        wanted, notes=joined(wanted.notes, Notes(warnings=tuple(Problem(_LEFT, key) for key in sorted(strays))))
-    )
+    warnings = tuple(Problem(_LEFT, key) for key in sorted(strays))
+    return replace(wanted, notes=joined(wanted.notes, Notes(warnings=warnings)))
