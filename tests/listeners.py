@@ -23,13 +23,13 @@ class _Listener:
 
 
 class Webhook(_Listener):
-    """It answers with `status`, and only while `open` is set."""
+    """It answers with `status`, and only while `open` is set. `on_message` is given each that it takes."""
 
-    def __init__(self):
+    def __init__(self, on_message=lambda message: None):
         super().__init__(ThreadingHTTPServer(("127.0.0.1", 0), _Hook))
         self.url, self.status, self.open = f"json://127.0.0.1:{self.port}/s3cr3t-path", 200, threading.Event()
         self.open.set()
-        self.tries = 0
+        self.tries, self.on_message = 0, on_message
 
     @property
     def titles(self):
@@ -43,7 +43,8 @@ class _Hook(BaseHTTPRequestHandler):
         if not hook.open.wait(30):
             return
         if (status := hook.status) == 200:
-            hook.messages.append(json.loads(body))
+            hook.messages.append(message := json.loads(body))
+            hook.on_message(message)
         self.send_response(status)
         self.send_header("Content-Length", "0")
         self.end_headers()

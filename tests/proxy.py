@@ -21,6 +21,8 @@ LOSE = "let the server act, and lose its reply"
 class Request(NamedTuple):
     method: str
     path: str
+    user: str = ""
+    """Whom it impersonates."""
 
     @property
     def watch(self):
@@ -102,7 +104,7 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def relay(self):
-        proxy, request = self.server.proxy, Request(self.command, self.path)
+        proxy, request = self.server.proxy, Request(self.command, self.path, self.headers.get("Impersonate-User", ""))
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         proxy.requests.append(request)
         fault = proxy.fault(request)

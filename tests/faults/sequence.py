@@ -1,214 +1,199 @@
-"""One seeded run: an app, a few commits each under one fault, and then calm."""
+"""One seeded run: a first deploy, a few rounds of one action under one fault, and then calm."""
 
 import json
-import os
 import random
-import subprocess
-import sys
+import shutil
 import time
-from contextlib import ExitStack, closing, suppress
+from collections import Counter
+from contextlib import ExitStack, nullcontext
 
-import httpx
-import yaml
-
-from reconciler.cluster.resources import NAMESPACES
-from reconciler.model.errors import ClusterError
-from reconciler.model.objects import Key, Resource
-from tests.faults.commits import AUTOSCALED, CANARY, Commit
-from tests.faults.faults import FAULTS
-from tests.faults.witness import CONFIG_MAPS, DEPLOYMENTS, Witness
-from tests.harness import Site, eventually
+from reconciler.cluster.resources import CONFIG_MAPS
+from reconciler.model.objects import Key
+from tests.faults import readings
+from tests.faults.actions import ACTIONS
+from tests.faults.faults import FAULTS, RESTORE
+from tests.faults.forge import Forge
+from tests.faults.greens import Greens
+from tests.faults.installation import Installation
+from tests.faults.recorder import DEPLOYMENTS, patiently
+from tests.faults.releases import AUTOSCALED, CANARY
+from tests.faults.script import OUTAGE_ROUND
+from tests.faults.witness import Witness
+from tests.faults.writers import Writers
+from tests.forges.server import Server
+from tests.harness import eventually
+from tests.listeners import Webhook
 from tests.manifests import config, inside
-from tests.proxy import Proxy
-from tests.running import Daemon, Remote
+from tests.proxy import DROP
 
-ROUNDS = 3
-BINDINGS = Resource("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "clusterrolebindings", False)
-ACCOUNTS = Resource("v1", "ServiceAccount", "serviceaccounts", True)
-# Stands where ssh would, and runs git's command on this machine.
-TRANSPORT = """#!/bin/sh
-cd "$(dirname "$0")"
-while [ -e hang ]; do sleep 0.1; broken=1; done
-[ -e vanish ] || [ -n "$broken" ] && exit 255
-ulimit -f unlimited
-exec sh -c "$2"
-"""
+_CALM_SECONDS = 150
+"""A daemon's retries slow down to two minutes apart."""
 
 
 class Sequence:
-    """`sabotage` is Python that every `sync` runs first. Without it, one seed in three runs the daemon instead."""
+    """`meet` is how it waits for the others that share its outage."""
 
-    def __init__(self, sandbox, folder, seed, sabotage=""):
-        self.sandbox, self.folder, self.seed, self._sabotage = sandbox, folder, seed, sabotage
-        self.chance, self.dice = random.Random(seed), random.Random(-seed)
+    def __init__(self, script, folder, meet):
+        self.script, self.folder, self.meet = script, folder, meet
+        self.chance, self.dice = random.Random(script.seed), random.Random(f"dice {script.seed}")
         """`dice` is for draws whose number depends on timing."""
         self.cache = folder / "cache"
-        self.commits, self.processes, self.story, self.faults = {}, [], [], []
-        self.writers = 0 if seed % 3 == 2 and not sabotage else 1
-        self.started = lambda: None
-        self.forgot = self.struck = False
-        self._daemon = None
+        self.story, self.tally, self._began = [], Counter(), time.monotonic()
+        self.fault = lambda request: None
+        self.struck = self.may_lose_state = False
+        self.forge = None
 
-    def run(self):
-        """Returns the violations."""
+    def play(self, clusters, forks, http):
+        """Return the violations."""
         self.folder.mkdir()
-        with ExitStack() as self._stack:
-            self._set_up()
-            # Consecutive seeds take the faults in turn, so that a short run meets most of them.
-            names = list(FAULTS)
-            for name in [names[(self.seed + self.seed // 60) % len(names)], *self.chance.choices(names, k=ROUNDS - 1)]:
-                self._round(name)
+        with ExitStack() as stack:
+            self._set_up(stack, clusters, forks, http)
+            self._deploy_first()
+            if self.script.outage == RESTORE:
+                self.meet("backup", clusters["east"].back_up)
+            for number, (action, fault) in enumerate(self.script.rounds):
+                self._round(action, fault, has_outage=bool(self.script.outage) and number == OUTAGE_ROUND)
             self._calm()
-        return self.witness.violations
+            return self._verdict()
 
-    def patiently(self, action, *arguments, **options):
-        """Another sequence may be restarting the server."""
-        deadline = time.monotonic() + 90
-        while True:
-            try:
-                return action(*arguments, **options)
-            except ClusterError:
-                if time.monotonic() > deadline:
-                    raise
-                time.sleep(0.3)
+    @property
+    def seconds(self):
+        return time.monotonic() - self._began
 
-    def grant(self, rights):
-        subjects = [{"kind": "ServiceAccount", "name": "default", "namespace": self.site.namespace}] if rights else []
-        role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"}
-        head = {"apiVersion": BINDINGS.api_version, "kind": BINDINGS.kind, "metadata": {"name": self.site.name}}
-        self.patiently(self.site.client.apply, BINDINGS, head | {"roleRef": role, "subjects": subjects})
+    def tell(self, words):
+        self.story.append(f"[{self.seconds:.1f}] {words}")
 
-    def kill(self):
-        for process in self.processes:
-            process.kill()
+    def number(self, app):
+        return len(self.installation.repository_of(app).commits)
 
-    def _set_up(self):
-        name = self.folder.name
-        self.site = site = self._stack.enter_context(closing(Site(self.folder / "repo", self.sandbox.kubeconfig, name)))
-        site.state_namespace, self._remote = name, Remote(site)
-        home = self.patiently(
-            site.client.apply, NAMESPACES, {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
-        )
-        self._stack.callback(self.patiently, site.client.delete, NAMESPACES, home)
-        eventually(lambda: self.patiently(site.client.get, ACCOUNTS, name, "default"), 120)
-        self.grant(True)
-        token = self.patiently(
-            site.client.request, "POST", f"/api/v1/namespaces/{name}/serviceaccounts/default/token", body={}
-        )
-        settings = yaml.safe_load(self.sandbox.kubeconfig.read_text())
-        settings["users"][0]["user"] = {"token": json.loads(token)["status"]["token"]}
-        (self.folder / "account").write_text(json.dumps(settings))
-        self.proxy = self._stack.enter_context(Proxy(self.folder / "account", self.folder))
-        (transport := self.folder / "transport").write_text(TRANSPORT)
-        transport.chmod(0o700)
-        self._environment = {"GIT_SSH": str(transport), "GIT_SSH_VARIANT": "simple", "XDG_CACHE_HOME": str(self.cache)}
-        self._arguments = [f"ssh://localhost{self._remote.folder}", "--app", name, "-n", name, "--timeout", "60s"]
-        self._arguments += ["--state-namespace", name, "--kubeconfig", str(self.proxy.kubeconfig)]
+    def ship(self, repository, commit):
+        """Push a commit, and have it deployed."""
+        before = repository.head
+        self._push(repository, commit)
+        self.writers.deliver([app for app in repository.apps if _differ(app, before, commit)])
 
-        self.witness = Witness(site)
-        self._push(Commit())
-        eventually(lambda: self._sync(1, sabotaged=False) == [0], 180)
-        key, scale = Key("apps", "Deployment", name, "web"), {"spec": {"replicas": AUTOSCALED}}
-        self.patiently(site.client.patch, DEPLOYMENTS, key, scale, subresource="scale", manager="autoscaler")
-        for bystander, labels in (("theirs", {}), ("copied", {"reconciler/app": name})):
-            body = inside(name, config(bystander, password=CANARY))
-            body["metadata"]["labels"] = labels
-            self.patiently(site.client.apply, CONFIG_MAPS, body, manager="operator")
-        self.patiently(self._stack.enter_context, self.witness)
+    def _push(self, repository, commit):
+        for app in repository.apps:
+            # A restore brings back the deploys of any earlier commit.
+            is_settled = repository.head and self.script.outage != RESTORE and self._is_recorded(app)
+            mark = self.witness.allow(app, commit, instead_of_all_but=repository.head if is_settled else None)
+            self.greens.note_push(app, commit, mark)
+            self.tell(f"{app.name} at {mark}: {commit.releases[app.folder]}")
+        repository.push(commit)
+        self.tell(f"pushed {commit.id[:8]} on {commit.parent and commit.parent.id[:8]}: {commit.message!r}")
 
-    def _push(self, commit):
-        site, witness = self.site, self.witness
-        good = self.commits.get(
-            self.patiently(site.record).last_good, witness.candidates[0] if self.commits else commit
-        )
-        witness.candidates = [c for c in witness.candidates if c.number >= good.number] + [commit]
-        witness.approved.add(commit.approves)
-        self._head = self._remote.push(files=commit.files(), message=commit.message(site))
-        self.commits[self._head] = commit
-        self.story.append(f"pushed {self._head[:8]} {commit}")
+    def _is_recorded(self, app):
+        """Return whether the app's record has what the newest commit asks of it as good, with nothing pending."""
+        record, repository = self.installation.record(app), self.installation.repository_of(app)
+        good = repository.named(record.last_good)
+        is_idle = record.applied == record.last_good and not (record.pending or record.unverified)
+        return bool(good) and is_idle and not _differ(app, good, repository.head)
 
-    def _sync(self, count, sabotaged=True):
-        code = f"{self._sabotage if sabotaged else ''}\nfrom reconciler.cli import main; main()"
-        command = [
-            sys.executable,
-            "-c",
-            code,
-            "sync",
-            *self._arguments,
-            "-o",
-            self.dice.choice(["text", "json", "markdown"]),
-        ]
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        started = [subprocess.Popen(command, env=os.environ | self._environment, **pipes) for _ in range(count)]
-        self.processes += started
-        self.started()
-        for process in started:
-            try:
-                output = process.communicate(timeout=400)[0]
-            finally:
-                process.kill()
-            self.story.append(f"sync exited with {process.returncode}\n{output[-2500:]}")
-            self.witness.search("the output", output)
-            if "Traceback" in output:
-                self.witness.violations.append((5, "a traceback"))
-            self.processes.remove(process)
-        return [process.returncode for process in started]
+    def _set_up(self, stack, clusters, forks, http):
+        self.installation = Installation(self.folder, clusters, self.script.parts, stack, self._on_request)
+        self.witness = Witness(self.installation)
+        self.greens = Greens(self.installation, self.witness)
+        webhook = stack.enter_context(Webhook(self.greens.of_notification))
+        environment = {"XDG_CACHE_HOME": str(self.cache), "RECONCILER_NOTIFY": webhook.url}
+        stack.callback(shutil.rmtree, self.cache, ignore_errors=True)
+        if "forge" in self.script.parts:
+            self.forge = Forge(stack.enter_context(Server()), self.greens.of_commit_status)
+            environment |= self.forge.environment
+        self.writers = Writers(self, forks, http, self.installation.environment | environment)
+        stack.callback(self.writers.close)
 
-    def _serving(self):
-        if not self._daemon or self._daemon.process.poll() is not None:
-            self.processes[:] = [process for process in self.processes if process.poll() is None]
-            self._daemon = daemon = Daemon(
-                self.folder, *self._arguments, "--interval", "1s", environment=self._environment
-            )
-            self._stack.callback(lambda: (self.witness.search("the log", daemon.text), self.story.append(daemon.text)))
-            self.processes.append(self._stack.enter_context(daemon).process)
-        return self._daemon
+    def _on_request(self, context, request):
+        self.witness.see_request(context, request)
+        fault = self.fault(request)
+        # No write may pass unseen, as one could before the recorder is back from an outage.
+        return fault if request.method == "GET" or self.installation.clusters[context].recorder.is_on else DROP
 
-    def _round(self, fault):
-        daemon, commit = None if self.writers else self._serving(), self.commits[self._head].next(self.chance)
-        self.story.append(f"fault: {fault}")
-        self.struck = False
-        with FAULTS[fault](self):
-            self._push(commit)
-            statuses = self._sync(self.writers)
-            if daemon:
-                with suppress(AssertionError, httpx.TransportError):
-                    daemon.hook()
-                    eventually(lambda: f'{self._head}", "result' in daemon.text or daemon.process.poll(), 8)
-        if self.struck:
-            self.faults.append(fault)
-        if 0 in statuses and (commit.flaw or (wrong := self._settled(commit, 20))):
-            self.witness.violations.append((5, f"sync reported success, but: {commit.flaw or wrong}"))
+    def _deploy_first(self):
+        for repository in self.installation.repositories:
+            self._push(repository, repository.first())
+        # The server takes a moment to learn of new rights.
+        assert any(self.writers.sync() == [0] for _ in range(3)), "the first deploy failed"
+        for app in self.installation.apps:
+            cluster = self.installation.cluster_of(app)
+            for name, labels in zip(readings.BYSTANDERS, ({}, {"reconciler/app": app.name}), strict=True):
+                body = inside(app.name, config(name, password=CANARY))
+                body["metadata"]["labels"] = labels
+                cluster.apply(CONFIG_MAPS, body, manager="operator")
+            if app.folder == "shop":
+                key, scale = Key("apps", "Deployment", app.name, "web"), {"spec": {"replicas": AUTOSCALED}}
+                patiently(cluster.client.patch, DEPLOYMENTS, key, scale, subresource="scale", manager="autoscaler")
+        eventually(lambda: all(readings.serving(self.witness.present(a)) == a.replicas for a in self.installation.apps))
+        self.witness.begin()
+        self.writers.begin(self.script)
+        self.tally.update(("part", part) for part in (self.script.writer, *self.script.parts))
 
-    def _settled(self, commit, seconds):
-        """Deleted pods and objects take a moment to go."""
-        deadline = time.monotonic() + seconds
-        while (
-            wrong := self.patiently(self.witness.differences, commit, pruned=not self.forgot)
-        ) and time.monotonic() < deadline:
-            time.sleep(0.5)
-        return wrong
+    def _round(self, action, fault, *, has_outage):
+        self.tell(f"ROUND: {action}")
+        self.may_lose_state |= fault in ("deleted state", RESTORE)
+        self.writers.revive()
+        steps, self.struck = ACTIONS[action][0](self), False
+        next(steps)
+        if has_outage:
+            self.meet("ready", lambda: None)
+        self.tell(f"FAULT: {fault}")
+        with FAULTS[fault](self) if fault else nullcontext():
+            next(steps, None)
+        self.tell(f"the fault is over, and {'struck' if self.struck else 'missed'}")
+        self.tally.update([("action", action), *([("fault", fault)] if self.struck else [])])
+        if self.chance.random() < 0.3:
+            self.writers.look()
+        self.greens.of_status_commits()
 
     def _calm(self):
-        if (commit := self.commits[self._head]).flaw:
-            self._push(commit := commit.next(self.chance, valid=True))
-        self.story.append("calm")
-        if self.writers:
-            # Another sequence may be restarting the server, and a deleted webhook lingers for a moment.
-            reported = any(self._sync(1) in ([0], [3]) or time.sleep(5) for _ in range(4))
-        else:
-            daemon, reported = self._serving(), False
-            with suppress(AssertionError):
-                reported = eventually(lambda: self._daemon_done(), 200)
-            self.witness.search("metrics", daemon.http.get(f"{daemon.url}/metrics").text)
-            self.witness.search("the page", daemon.page() + daemon.page(f"app-{self.site.name}"))
-        wrong = self._settled(commit, 20 if self.writers else 150) if reported else "it never reported success"
-        if wrong or self.patiently(self.site.record).last_good != self._head:
-            self.witness.violations.append((5, f"it did not converge: {wrong or 'the record is behind'}"))
-        self.patiently(self.witness.search_the_cluster)
-        self.witness.search("a status commit", self._remote.git("log", "--patch", "reconciler/status", "--"))
-        self.witness.__exit__()
+        self.tell("CALM")
+        self.writers.revive()
+        actions = {action for action, _ in self.script.rounds}
+        for app in self.installation.apps:
+            if "suspend and resume" in actions and self.installation.record(app).suspended:
+                self.writers.set_suspended(app, False)
+        for repository in self.installation.repositories:
+            # A daemon leaves a rollback alone until a commit changes the app.
+            due = [one for one in repository.head.releases.values() if one.flaw or one.fails or "rollback" in actions]
+            if due:
+                self._push(repository, repository.commit(*(one.mended(len(repository.commits)) for one in due)))
+                self.writers.hook()
+        if wrong := self._converge():
+            self.witness.note(5, f"it did not converge: {wrong}")
 
-    def _daemon_done(self):
-        time.sleep(0.3)
-        return self.patiently(self.site.record).last_good == self._head and self._daemon.metric("app_deployed")
+    def _converge(self):
+        """Return what is still wrong once the writers have had their time."""
+        if self.script.writer != "sync":
+            self.writers.wait_for(lambda: not self._unsettled() and self.writers.say_deployed(), _CALM_SECONDS)
+            return self._unsettled() or ([] if self.writers.say_deployed() else ["the metrics never said so"])
+        # A deleted webhook lingers for a moment, and a delete may wait for the last old pod.
+        for seconds in (1, 2, 4, 8):
+            has_said = self.writers.say_deployed()
+            if self.writers.wait_for(lambda has_said=has_said: has_said and not self._unsettled(), seconds):
+                return []
+        return self._unsettled() or ["sync never said so"]
+
+    def _unsettled(self):
+        wrong = []
+        for app in self.installation.apps:
+            release = self.installation.repository_of(app).head.releases[app.folder]
+            wrong += [f"{app.name}: {what}" for what in self.witness.differences(app, release)]
+        return wrong or [f"{app.name}: its record" for app in self.installation.apps if not self._is_recorded(app)]
+
+    def _verdict(self):
+        self.writers.read_pages()
+        self.writers.close()
+        self.greens.of_status_commits()
+        self.witness.read_the_state()
+        if self.forge:
+            self.witness.read("the forge", json.dumps([self.forge.comments, self.forge.statuses]))
+        for app in self.installation.apps:
+            self.installation.cluster_of(app).recorder.catch_up(app.name)
+        self.tally.update({("green", source): count for source, count in self.greens.tally.items()})
+        violations = sorted({*self.witness.violations(), *self.greens.violations()})
+        if violations:
+            self.story += self.witness.histories()
+        return violations
+
+
+def _differ(app, one, other):
+    return one.releases[app.folder] != other.releases[app.folder]

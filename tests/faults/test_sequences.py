@@ -1,11 +1,13 @@
-"""Random commits under faults. `docs/faults.md` lists the invariants; `--sequences` sets how many seeds run."""
+"""People's actions under faults. `docs/faults.md` lists the invariants; `--sequences` says which seeds are played."""
 
+import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.faults.sequence import Sequence
+from tests.faults.guards import GUARDS
+from tests.faults.play import Player
+from tests.faults.script import Script, script_of
 
 pytestmark = [
     pytest.mark.xdist_group("faults"),
@@ -13,50 +15,49 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore:unclosed <ssl.SSLSocket:ResourceWarning"),
 ]
 
-AT_ONCE = 8
-GUARDS = {
-    1: "import reconciler.source.parse.parsed as p, msgspec; c = p.combine\n"
-    "p.combine = lambda parts: c(msgspec.structs.replace(part, errors=()) for part in parts)",
-    2: "import reconciler.planning.gate.approvals as a; a.Granted.covers = lambda *_: True",
-    3: "import reconciler.planning.desired.autoscalers as r; r.scaler_of = lambda *_: None",
-    4: "import reconciler.planning.diff as d; d._overlap = lambda *_: False",
-    5: "import reconciler.deploy.apply as a; u = a.update\n"
-    "a.update = lambda w, s, live, *r, **k: live if s.key.kind == 'ConfigMap' else u(w, s, live, *r, **k)",
-}
+_FOR_EACH_PLAYER = 160
+"""Sequences leave their namespaces behind, so the sandboxes are replaced after this many."""
 
 
 @pytest.fixture(scope="module")
-def own_sandbox(own_sandboxes):
-    with own_sandboxes() as sandbox:
-        yield sandbox
+def new_player(own_sandboxes, programs, pytestconfig):
+    return lambda: Player(own_sandboxes, pytestconfig.getoption("at_once"))
 
 
-def play(sandbox, folder, seeds, name="seed", sabotage=""):
-    def one(seed):
-        sequence = Sequence(sandbox, folder / f"{name}-{seed}", seed, sabotage)
-        try:
-            violations = sequence.run()
-        except Exception as error:
-            violations = [(0, repr(error))]
-        (sequence.folder / "story").write_text("\n".join(sequence.story))
-        print(f"{sequence.folder}/story {sequence.faults} {sorted(set(violations)) or 'ok'}", flush=True)
-        return sequence.faults, violations
-
-    with ThreadPoolExecutor(AT_ONCE) as pool:
-        return dict(zip(seeds, pool.map(one, seeds), strict=True))
+@pytest.fixture(scope="module")
+def player(new_player):
+    with new_player() as started:
+        yield started
 
 
-def test_the_invariants_hold_under_faults(own_sandbox, tmp_path, pytestconfig):
+def test_the_invariants_hold_under_faults(new_player, tmp_path, pytestconfig):
     first, _, last = pytestconfig.getoption("sequences").rpartition("-")
-    results = play(own_sandbox, tmp_path, range(int(first or 0), int(last)))
-    print("Faults that struck:", dict(Counter(fault for faults, _ in results.values() for fault in faults)))
-    assert {seed: violations for seed, (_, violations) in results.items() if violations} == {}
+    seeds, results, began = range(int(first or 0), int(last)), {}, time.monotonic()
+    assert seeds, "--sequences names no seed. Its end is left out, so 7-8 plays seed 7."
+    for start in range(0, len(seeds), _FOR_EACH_PLAYER):
+        with new_player() as player:
+            results |= player.play([script_of(seed) for seed in seeds[start : start + _FOR_EACH_PLAYER]], tmp_path)
+    print(f"{len(seeds)} sequences, {(time.monotonic() - began) / len(seeds):.1f} s each")
+    tally = sum((result.tally for result in results.values()), Counter())
+    for heading in ("part", "action", "fault", "green"):
+        print(f"{heading}s:", ", ".join(f"{name} {n}" for (kind, name), n in sorted(tally.items()) if kind == heading))
+    assert {seed: result.violations for seed, result in results.items() if result.violations} == {}
 
 
-@pytest.mark.parametrize("invariant", GUARDS)
-def test_breaking_a_guard_breaks_its_invariant(own_sandbox, tmp_path, invariant):
-    def broken(seeds):
-        results = play(own_sandbox, tmp_path, seeds, f"guard-{invariant}", GUARDS[invariant])
-        return {number for _, violations in results.values() for number, _ in violations}
+@pytest.mark.parametrize("name", GUARDS)
+def test_each_guard_is_still_in_the_product(name):
+    found = GUARDS[name].find()
+    assert callable(found) or isinstance(found, property)
 
-    assert any(invariant in broken(range(start, start + 3)) for start in range(12, 24, 3))
+
+@pytest.mark.parametrize("name", GUARDS)
+def test_breaking_a_guard_breaks_its_invariant(player, tmp_path, name):
+    guard = GUARDS[name]
+
+    def breaks(seed):
+        script = Script(seed, guard.writer, guard.parts, tuple((action, None) for action in guard.actions), name)
+        violations = player.play([script], tmp_path, f"guard-{list(GUARDS).index(name)}")[seed].violations
+        assert all(invariant for invariant, _ in violations), "The broken guard no longer fits the product."
+        return any(invariant == guard.invariant and guard.sign in what for invariant, what in violations)
+
+    assert any(map(breaks, range(4)))
