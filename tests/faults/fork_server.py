@@ -13,6 +13,7 @@ import signal
 import socket
 import sys
 import traceback
+from contextlib import suppress
 
 import apprise
 
@@ -31,7 +32,6 @@ def serve(requests):
     # Apprise loads all its services for the first URL.
     apprise.Apprise().add("json://127.0.0.1")
     gc.freeze()
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while (request := socket.recv_fds(requests, 1 << 16, 3))[0]:
         job, descriptors = json.loads(request[0]), request[1]
         if not os.fork():
@@ -42,11 +42,19 @@ def serve(requests):
                 os._exit(0)
         for descriptor in descriptors:
             os.close(descriptor)
+        _reap(os.WNOHANG)
+    _reap(0)
+
+
+def _reap(options):
+    """Children that are waited for count in the test's processor time."""
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, options)[0]:
+            pass
 
 
 def _supervise(job, channel, output, errors):
     """Tell the command's pid and then its status. It is killed if the test hangs up first."""
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     os.dup2(output, 1)
     os.dup2(errors, 2)
     os.close(output)

@@ -153,9 +153,10 @@ class Greens:
 
 
 def _outage(objects, _):
-    """A Service with no endpoints is not judged, so this asks only for a ready pod in the workload."""
-    labels = [one["spec"]["selector"]["matchLabels"]["app"] for one in readings.of_kind(objects, "Deployment")]
-    return [] if any(readings.ready_pods(objects, label) for label in labels) else ["no pod is ready"]
+    """Health does not judge a Service's endpoints, so any ready pod will do, as in the middle of a hand-over."""
+    labels = {pod["metadata"].get("labels", {}).get("app", "") for pod in readings.of_kind(objects, "Pod")}
+    is_up = any(readings.ready_pods(objects, label) for label in labels if label.startswith("web"))
+    return [] if is_up else ["no pod is ready"]
 
 
 def _against_merging(app, commit, objects, _):

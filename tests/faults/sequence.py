@@ -163,8 +163,9 @@ class Sequence:
     def _converge(self):
         """Return what is still wrong once the writers have had their time."""
         if self.script.writer != "sync":
-            self.writers.wait_for(lambda: not self._unsettled() and self.writers.say_deployed(), _CALM_SECONDS)
-            return self._unsettled() or ([] if self.writers.say_deployed() else ["the metrics never said so"])
+            if self.writers.wait_for(lambda: not self._unsettled() and self.writers.say_deployed(), _CALM_SECONDS):
+                return []
+            return self._unsettled() or ["the metrics never said so"]
         # A deleted webhook lingers for a moment, and a delete may wait for the last old pod.
         for seconds in (1, 2, 4, 8):
             has_said = self.writers.say_deployed()

@@ -1,6 +1,6 @@
 """People's actions under faults. `docs/faults.md` lists the invariants; `--sequences` says which seeds are played."""
 
-import time
+import os
 from collections import Counter
 
 import pytest
@@ -32,12 +32,13 @@ def player(new_player):
 
 def test_the_invariants_hold_under_faults(new_player, tmp_path, pytestconfig):
     first, _, last = pytestconfig.getoption("sequences").rpartition("-")
-    seeds, results, began = range(int(first or 0), int(last)), {}, time.monotonic()
+    seeds, results, began = range(int(first or 0), int(last)), {}, os.times()
     assert seeds, "--sequences names no seed. Its end is left out, so 7-8 plays seed 7."
     for start in range(0, len(seeds), _FOR_EACH_PLAYER):
         with new_player() as player:
             results |= player.play([script_of(seed) for seed in seeds[start : start + _FOR_EACH_PLAYER]], tmp_path)
-    print(f"{len(seeds)} sequences, {(time.monotonic() - began) / len(seeds):.1f} s each")
+    *processor, wall = ((now - before) / len(seeds) for now, before in zip(os.times(), began, strict=True))
+    print(f"{len(seeds)} sequences, each {wall:.1f} s of wall time and {sum(processor):.1f} s of processor time")
     tally = sum((result.tally for result in results.values()), Counter())
     for heading in ("part", "action", "fault", "green"):
         print(f"{heading}s:", ", ".join(f"{name} {n}" for (kind, name), n in sorted(tally.items()) if kind == heading))

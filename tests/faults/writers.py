@@ -118,7 +118,6 @@ class Writers:
         """Return whether the writers, asked once more, say that every app is at its newest commit."""
         if not self._serves:
             return self.sync() in ([0], [3])
-        self.revive()
         text = self._scrape()
         return all(f'app_deployed{{app="{app.name}"}} 1' in text for app in self._installation.apps)
 
@@ -130,14 +129,12 @@ class Writers:
     def wait_for(self, condition, seconds):
         """Return whether it came to hold, and keep reading the metrics meanwhile."""
 
-        def holds():
-            if time.monotonic() - self._scraped > 0.5:
-                self._scrape()
-            return condition()
-
         deadline = time.monotonic() + seconds
-        eventually(lambda: holds() or time.monotonic() > deadline, seconds + 600)
-        return bool(condition())
+        while not (holds := condition()) and time.monotonic() < deadline:
+            if time.monotonic() - self._scraped > 1:
+                self._scrape()
+            time.sleep(0.15)
+        return bool(holds)
 
     def _await_daemons(self, condition, seconds=_PATIENCE):
         if self._serves:
@@ -145,7 +142,10 @@ class Writers:
 
     def _deploy(self, arguments, commits, count):
         since, form = self._greens.marks(), self._run.dice.choice(["text", "json", "json", "markdown"])
-        processes = [self._start(*arguments, *_TIMEOUT, "-o", form) for _ in range(count)]
+        # A Service that awaits new pods goes by this, and not by their Deployment's deadline.
+        is_hopeless = any(commit.releases[app.folder].fails for app, commit in commits.items())
+        timeout = ("--timeout", "3s") if is_hopeless else _TIMEOUT
+        processes = [self._start(*arguments, *timeout, "-o", form) for _ in range(count)]
         for process in processes:
             status, report = self._finish(process), _report(process)
             synced = [app for app, entry in self._entries(report) if entry["result"] == "synced"] if report else []
