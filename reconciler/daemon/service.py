@@ -33,6 +33,7 @@ from reconciler.daemon.publish.metrics import Metrics
 from reconciler.daemon.schedule import Schedule
 from reconciler.daemon.sharding import Sharding, nudge_in
 from reconciler.model.app import App
+from reconciler.model.app_state import is_deployed
 from reconciler.model.errors import UsageError
 from reconciler.model.events import Concluded, Event, HandedOn, Looked, Repaired, Sink, StateChanged, app_of
 from reconciler.model.objects import canonical, digest
@@ -311,9 +312,14 @@ class Daemon:
         return is_read and (any(reached) or not reached) and not self._stopping.is_set()
 
     def _metrics_text(self) -> bytes:
-        known = (one.standing for one in self._monitors.known() if one.standing)
-        healthy = {one.name: one.is_well for one in known if one.record.applied or one.unreachable}
-        return self._metrics.text({part: bool(error) for part, error in self._errors().items()}, healthy)
+        known = [(one.app, one.standing) for one in self._monitors.known() if one.standing]
+        healthy = {one.name: one.is_well for _, one in known if one.record.applied or one.unreachable}
+        at_newest = {
+            app.name
+            for app, one in known
+            if (head := self._parts.head_of(app)) and is_deployed(one.record, one.status, head.commit)
+        }
+        return self._metrics.text({part: bool(error) for part, error in self._errors().items()}, healthy, at_newest)
 
 
 def _open(flags: Flags, clusters: Clusters) -> tuple[Project, "ForgeSet | None"]:

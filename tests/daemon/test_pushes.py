@@ -233,3 +233,13 @@ def test_a_file_that_does_not_parse_is_reported_with_its_line(site, remote, star
     eventually(lambda: f"Failed {site.name} at {broken[:8]}" in remote.statuses())
     assert daemon.said("app.yaml:2: invalid YAML")
     assert "invalid YAML" in remote.git("show", f"reconciler/status:{site.name}/status.md")
+
+
+def test_the_deployed_metric_is_0_while_a_newer_commit_is_on_its_way(site, remote, start):
+    remote.push(deployment(replicas=1))
+    daemon = start(remote.url)
+    eventually(lambda: daemon.metric("app_deployed"))
+    remote.push(deployment(image="web:unready", replicas=1))
+    daemon.hook()
+    eventually(lambda: site.image() == "web:unready")
+    assert f'app_deployed{{app="{site.name}"}} 0' in daemon.metrics()

@@ -1,7 +1,7 @@
 """What `/metrics` shows."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 
@@ -29,6 +29,8 @@ class Metrics:
         self._deployed = Gauge(
             "reconciler_app_deployed", "1 when the branch's newest commit is deployed.", ["app"], registry=registry
         )
+        self._was_deployed: dict[str, bool] = {}
+        """What each of this replica's workers found when it last rested."""
         self._healthy = Gauge(
             "reconciler_app_healthy",
             "1 while the app is known to be healthy, or to serve in a rollout.",
@@ -53,16 +55,20 @@ class Metrics:
             case Looked(record, status, commit) if status:
                 self._repairs.labels(record.app)
                 self._held.labels(record.app).set(sum(1 for change in status.outcome.changes if change.held))
-                self._deployed.labels(record.app).set(is_deployed(record, status, commit))
+                self._was_deployed[record.app] = is_deployed(record, status, commit)
             case HandedOn(name):
-                for gauge in (self._held, self._deployed):
-                    gauge.labels(name)
-                    gauge.remove(name)
+                self._held.labels(name)
+                self._held.remove(name)
+                self._was_deployed.pop(name, None)
 
-    def text(self, failing: Mapping[str, bool], healthy: Mapping[str, bool]) -> bytes:
-        """Return the metrics. `failing` says of each of the daemon's parts whether it is, and `healthy` of each app."""
+    def text(self, failing: Mapping[str, bool], healthy: Mapping[str, bool], at_newest: Set[str]) -> bytes:
+        """Return the metrics. `failing` says of each of the daemon's parts whether it is, and `healthy` of each app.
+
+        `at_newest` has the apps that run their newest commit now. A worker says nothing while it deploys or waits.
+        """
+        deployed = {name: was and name in at_newest for name, was in self._was_deployed.copy().items()}
         with self._scraping:
-            for gauge, values in ((self._failing, failing), (self._healthy, healthy)):
+            for gauge, values in ((self._failing, failing), (self._healthy, healthy), (self._deployed, deployed)):
                 gauge.clear()
                 for label, value in values.items():
                     gauge.labels(label).set(value)
