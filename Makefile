@@ -47,7 +47,7 @@ test-containers: $(READY) $(if $(filter tests/containers tests/containers/ %/tes
 	tests/containers/confine $(BIN)/pytest -q $(TESTS) $(ARGS)
 
 test-faults: $(READY)
-	$(BIN)/pytest -q -s tests/faults --sequences 200
+	$(BIN)/pytest -q -s tests/faults --sequences 1000
 	$(BIN)/pytest -q -n 4 tests/deploy/test_hand_overs.py -k killed --kill-every 1
 	$(BIN)/pytest -q -n 4 tests -k 'fuzzing or random or damaged or agreement or state_machine' $(APART) \
 		--seed $$(date +%j)0 --seeds 10 --hypothesis-profile thorough

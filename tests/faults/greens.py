@@ -130,18 +130,21 @@ class Greens:
         self._add(source, app, self._pushed[app, commit.id], [commit], healthy=not is_repair, pruned=not is_repair)
 
     def _add(self, source, app, since, commits, *, held=True, healthy=True, pruned=True):
-        def against(release, objects, past):
+        def against(commit, objects, past):
+            release = commit.releases[app.folder]
             wrong = readings.unwritten(objects, release)
             if healthy and not wrong:
                 wrong += readings.unready(objects, release)
                 if app.folder == "chart" and not any(readings.has_migrated(one.objects, release) for one in past):
                     wrong.append("its hook has not succeeded")
-            if pruned and not self._witness.state_was_lost:
+            # What one app drops may have moved to another that cannot be read.
+            may_have_moved = any(other.flaw == "syntax" for other in commit.releases.values())
+            if pruned and not (may_have_moved or self._witness.state_was_lost):
                 wrong += readings.unpruned(objects, release, held=held, in_use=True)
             return wrong
 
         def objections(objects, past):
-            each = [(commit.id[:8], against(commit.releases[app.folder], objects, past)) for commit in commits]
+            each = [(commit.id[:8], against(commit, objects, past)) for commit in commits]
             return each if all(wrong for _, wrong in each) else []
 
         self._greens.append(Green(source, app, since, self._now(app), objections))
