@@ -9,9 +9,10 @@ from reconciler.kube.kinds import POD
 from reconciler.kube.pods import is_ready
 from reconciler.model.objects import Json, Key, Live
 from reconciler.model.paths import get
+from reconciler.model.policy import KindRules
 from reconciler.planning.desired import autoscalers
-from reconciler.planning.impact import borrowers, placement
-from reconciler.planning.impact.changes import Changes, Write, form_of
+from reconciler.planning.impact import borrowers, owners, placement
+from reconciler.planning.impact.changes import Changes, Write
 from reconciler.planning.impact.impact import Fate
 from reconciler.planning.impact.succession import Start
 from reconciler.planning.impact.surroundings import Surroundings
@@ -23,6 +24,10 @@ def overlaps(write: Write, old: Json) -> bool:
     # A Deployment that only lends its template to a Rollout has no pods to keep.
     has_pods = write.old.replicas != 0 or write.new.replicas != 0
     return exists and has_pods and not selectors.matches(old, write.new.labels)
+
+
+def _matching(selector: object, pods: list[Live]) -> list[Live]:
+    return [pod for pod in pods if selectors.matches(selector, pod.labels)]
 
 
 class Serving(msgspec.Struct, frozen=True):
@@ -62,23 +67,30 @@ class Serving(msgspec.Struct, frozen=True):
     def staying(self, namespace: str, pods: list[Live], selector: Json) -> list[Live]:
         """Return these pods, less those that the commit stops with no replacement that matches the selector."""
         gone = {removal.live.uid for removal in self.changes.removals}
-        emptied = [form_of(one).selector for one in self.changes.removals if one.key.namespace == namespace]
+        for removal in self.changes.removals:
+            if removal.key.namespace == namespace:
+                gone.update(pod.uid for pod in self._run_by(removal.rules, removal.live, pods))
         for write in self.changes.verified:
             if write.key.namespace == namespace:
-                emptied.append(self._emptied_by(write))
+                gone.update(pod.uid for pod in self._emptied_by(write, pods))
                 if not selectors.matches(selector, write.new.labels):
                     gone.update(pod.uid for pod in self.fates[write.key].stopped)
                     gone.update(pod.uid for pod in self.lent.get(write.key, Fate()).stopped)
-        left = (pod for pod in pods if pod.uid not in gone)
-        return [pod for pod in left if not any(selectors.matches(one, pod.labels) for one in emptied)]
+        return [pod for pod in pods if pod.uid not in gone]
 
-    def _emptied_by(self, write: Write) -> object:
-        """Return the selector of the workload that this write scales to zero, if it does."""
+    def _run_by(self, rules: KindRules, live: Live, pods: list[Live]) -> list[Live]:
+        """Return a workload's pods. Its selector may match another's too, so it decides only if owners are hidden."""
+        if workloads.behaviour(rules).has_pods and owners.knows_pods(rules, live, self.surroundings):
+            return owners.pods_of(rules, live, self.surroundings)
+        return _matching(workloads.selector_of(rules, live.body), pods)
+
+    def _emptied_by(self, write: Write, pods: list[Live]) -> list[Live]:
+        """Return the pods of the workload that this write scales to zero, if it does."""
         if self._scales_to_zero(write) and not self._is_run_by_rollout(write):
-            return write.old.selector
+            return _matching(write.old.selector, pods)
         limit = autoscalers.limit_of(write.key, write.new.body)
         target = self.surroundings.get(limit.target) if limit and limit.replicas == 0 else None
-        return get(target.body, "spec.selector") if target else None
+        return _matching(get(target.body, "spec.selector"), pods) if target else []
 
     def _is_run_by_rollout(self, write: Write) -> bool:
         forms = borrowers.of(write.key, self.changes, self.surroundings)

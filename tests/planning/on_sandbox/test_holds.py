@@ -109,3 +109,9 @@ def test_an_on_delete_stateful_set_evicts_exactly_the_misplaced_pods_within_its_
         assert sync.wait(60) == 0
     assert before.keys() - nodes(site).keys() == misplaced
     assert set(nodes(site).values()) <= {"n1", "n2"}
+
+
+def test_a_workload_goes_unheld_when_a_successor_with_the_same_selector_already_serves(site):
+    successor = deployment("next", replicas=1, select={"app": "web"})
+    site.deploy(deployment(replicas=1), successor, service())
+    assert not only(site.propose(successor, service())).held
