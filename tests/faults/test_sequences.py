@@ -1,6 +1,7 @@
 """People's actions under faults. `docs/faults.md` lists the invariants; `--sequences` says which seeds are played."""
 
 import os
+import pkgutil
 from collections import Counter
 
 import pytest
@@ -47,8 +48,8 @@ def test_the_invariants_hold_under_faults(new_player, tmp_path, pytestconfig):
 
 @pytest.mark.parametrize("name", GUARDS)
 def test_each_guard_is_still_in_the_product(name):
-    found = GUARDS[name].find()
-    assert callable(found) or isinstance(found, property)
+    for found in map(pkgutil.resolve_name, GUARDS[name].breaks):
+        assert callable(found) or isinstance(found, property)
 
 
 @pytest.mark.parametrize("name", GUARDS)
