@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -30,14 +30,18 @@ class Greens:
     def __init__(self, installation, witness):
         self._installation, self._witness, self._greens = installation, witness, []
         self._apps = {app.name: app for app in installation.apps}
-        self._pushed, self._clock, self._status_heads = {}, defaultdict(list), {}
+        self._pushed, self._clock, self._status_heads = {}, [], {}
 
     @property
     def tally(self):
         return Counter(green.source for green in self._greens)
 
     def marks(self):
-        return {app: self._now(app) for app in self._installation.apps}
+        """Return the present for each app, for one request to each cluster."""
+        by_context = {context: cluster.recorder.mark() for context, cluster in self._installation.clusters.items()}
+        marks = {app: by_context[app.context] for app in self._installation.apps}
+        self._clock.append((time.monotonic(), marks))
+        return marks
 
     def note_push(self, app, commit, mark):
         self._pushed.setdefault((app, commit.id), mark)
@@ -50,7 +54,7 @@ class Greens:
         for entry in report["apps"]:
             app = self._apps[entry["name"]]
             if entry["health"] == "healthy":
-                self._greens.append(Green("status: healthy", app, since[app], self._now(app), _outage))
+                self._greens.append(Green("status: healthy", app, since[app], self._witness.mark(app), _outage))
             if entry["state"] == "deployed":
                 self._of_revision("status: deployed", app, entry["revision"])
 
@@ -62,18 +66,20 @@ class Greens:
 
     def of_metrics(self, text, log):
         """`log` is what that daemon had written before it was asked, which shows the commits that it knew."""
+        now = self.marks()
+        old = [marks for at, marks in list(self._clock) if at < time.monotonic() - _METRIC_LAG]
+        lately = old[-1] if old else self._clock[0][1]
         for metric, name in re.findall(r'^reconciler_app_(deployed|healthy)\{app="(.*)"\} 1', text, re.M):
             app = self._apps[name]
             if metric == "healthy":
-                old = [mark for at, mark in self._clock[app] if at < time.monotonic() - _METRIC_LAG]
-                since = old[-1] if old else self._clock[app][0][1]
-                self._greens.append(Green("metric: healthy", app, since, self._now(app), _outage))
+                self._greens.append(Green("metric: healthy", app, lately[app], now[app], _outage))
                 continue
             heads = self._installation.repository_of(app).heads
             ids = [head.id for head in heads]
             known = [ids.index(one) for one in re.findall(rf'"app": "{name}", "revision": "(\w+)', log) if one in ids]
             commits = heads[max(known, default=0) :]
-            self._add("metric: deployed", app, min(self._pushed[app, one.id] for one in commits), commits)
+            since = min(self._pushed[app, one.id] for one in commits)
+            self._add("metric: deployed", app, since, commits, until=now[app])
 
     def of_notification(self, message):
         self._witness.read("a notification", json.dumps(message))
@@ -91,8 +97,8 @@ class Greens:
                 self._add("commit status", app, self._pushed[app, revision], later)
         elif (status["context"], status["state"]) == ("reconciler/plan", "success"):
             for app in platform.apps:
-                objections = partial(_against_merging, app, commit)
-                self._greens.append(Green("plan status", app, self._pushed[app, revision], self._now(app), objections))
+                span = self._pushed[app, revision], self._witness.mark(app)
+                self._greens.append(Green("plan status", app, *span, partial(_against_merging, app, commit)))
 
     def of_status_commits(self):
         """Take in those that have been pushed since the last call."""
@@ -129,7 +135,7 @@ class Greens:
         commit = self._installation.repository_of(app).named(revision)
         self._add(source, app, self._pushed[app, commit.id], [commit], healthy=not is_repair, pruned=not is_repair)
 
-    def _add(self, source, app, since, commits, *, held=True, healthy=True, pruned=True):
+    def _add(self, source, app, since, commits, *, until=None, held=True, healthy=True, pruned=True):
         def against(commit, objects, past):
             release = commit.releases[app.folder]
             wrong = readings.unwritten(objects, release)
@@ -147,12 +153,7 @@ class Greens:
             each = [(commit.id[:8], against(commit, objects, past)) for commit in commits]
             return each if all(wrong for _, wrong in each) else []
 
-        self._greens.append(Green(source, app, since, self._now(app), objections))
-
-    def _now(self, app):
-        mark = self._witness.mark(app)
-        self._clock[app].append((time.monotonic(), mark))
-        return mark
+        self._greens.append(Green(source, app, since, until or self._witness.mark(app), objections))
 
 
 def _outage(objects, _):

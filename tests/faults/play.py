@@ -84,6 +84,8 @@ class Player:
             meetings.leave(script.seed)
         if not violations:
             shutil.rmtree(sequence.folder, ignore_errors=True)
-        (story := sequence.folder.with_suffix(".story")).write_text("\n".join([str(script), *sequence.story]))
-        print(f"{story} {sequence.seconds:.0f} s {violations or 'ok'}", flush=True)
+        (story := sequence.folder.with_suffix(".story")).write_text(
+            "\n".join(map(str, [script, *violations, *sequence.story]))
+        )
+        print(f"{story} {sequence.seconds:.0f} s {violations[:3] or 'ok'}", flush=True)
         return Result(violations, sequence.tally)

@@ -5,6 +5,7 @@ import threading
 import time
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from operator import itemgetter
 from typing import NamedTuple
 
 from reconciler.cluster.client import Query
@@ -96,22 +97,31 @@ class Recorder:
         versions = {live.version for live in listed}
         eventually(lambda: versions <= {seen.live.version for _, seen in list(self._logs[namespace])})
 
+    def present(self, namespace):
+        """Return the objects of the last moment, without working out the others."""
+        era = len(self._beginnings) - 1
+        last = {_key(seen): seen for mark, seen in self._ordered(namespace) if mark.era == era}
+        return {key: seen.live for key, seen in last.items() if _exists(seen)}
+
     def moments(self, namespace):
-        log, moments = sorted(self._logs[namespace], key=lambda entry: entry[0]), []
+        log, moments = self._ordered(namespace), []
         for beginning in self._beginnings[log[0][0].era if log else -1 :]:
             moments.append(Moment(beginning, {}))
             for mark, seen in log:
                 if mark.era != beginning.era:
                     continue
-                key, objects = (seen.live.key.kind, seen.live.key.name), dict(moments[-1].objects)
+                key, objects = _key(seen), dict(moments[-1].objects)
                 deleted = objects.pop(key, None)
-                if not (seen.gone or seen.live.deleting):
+                if _exists(seen):
                     objects[key], deleted = seen.live, None
                 if mark <= beginning:
                     moments[-1] = Moment(beginning, objects)
                 else:
                     moments.append(Moment(mark, objects, deleted))
         return moments
+
+    def _ordered(self, namespace):
+        return sorted(self._logs[namespace], key=itemgetter(0))
 
     def _note(self, era, seen):
         if (log := self._logs.get(seen.live.key.namespace)) is not None:
@@ -121,3 +131,11 @@ class Recorder:
     def _version(self):
         listed = patiently(self._client.request, "GET", "/api/v1/namespaces/default/podtemplates", {"limit": 1})
         return int(json.loads(listed)["metadata"]["resourceVersion"])
+
+
+def _key(seen):
+    return seen.live.key.kind, seen.live.key.name
+
+
+def _exists(seen):
+    return not (seen.gone or seen.live.deleting)

@@ -36,7 +36,7 @@ class Witness:
         return self._installation.cluster_of(app).recorder.moments(app.name)
 
     def present(self, app):
-        return self.moments(app)[-1].objects
+        return self._installation.cluster_of(app).recorder.present(app.name)
 
     def begin(self):
         self._beginnings = {app: self.mark(app) for app in self._installation.apps}
