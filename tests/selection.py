@@ -14,8 +14,10 @@ def pytest_addoption(parser):
     parser.addoption(
         "--beside-kubectl", action="store_true", help="on the real node, apply each release with kubectl too"
     )
-    parser.addoption("--sequences", default="2-4", help="the seeds of the fault test: N for the first N, or FROM-UNTIL")
-    parser.addoption("--at-once", type=int, default=8, help="how many fault sequences are played side by side")
+    parser.addoption(
+        "--sequences", default="30-32", help="the seeds of the fault test: N for the first N, or FROM-UNTIL"
+    )
+    parser.addoption("--at-once", type=int, default=12, help="how many fault sequences are played side by side")
 
 
 def pytest_generate_tests(metafunc):

@@ -1,6 +1,6 @@
 """What people do. Each is a generator: it prepares in calm, yields, and does the rest under the round's fault."""
 
-from reconciler.cluster.client import as_live, path_of
+from reconciler.cluster.client import path_of
 from reconciler.cluster.resources import CONFIG_MAPS, PODS, SERVICES
 from tests.faults import readings
 from tests.faults.installation import unless_overtaken
@@ -37,9 +37,16 @@ def _with_a_past(run, repository):
     return repository
 
 
+def _ship_an_edit(run, app):
+    repository = run.installation.repository_of(app)
+    release = repository.head.releases[app.folder].edited(run.chance, len(repository.commits))
+    run.ship(repository, repository.commit(release))
+
+
 def pushing(edit):
     def push(run):
         yield
+        # A broken guard of a team's shows only in the team's repository.
         repository = run.installation.repositories[-1] if run.script.guard else _any_repository(run)
         run.ship(repository, _draft(run, repository, edit))
 
@@ -96,7 +103,7 @@ def stale_sync(run):
 def rollback(run):
     app = run.chance.choice(run.installation.apps)
     repository = run.installation.repository_of(app)
-    run.ship(repository, repository.commit(repository.head.releases[app.folder].edited(run.chance, run.number(app))))
+    _ship_an_edit(run, app)
     good = [deploy.revision for deploy in run.installation.record(app).history if deploy.good]
     revision = run.dice.choice(good[1:] or [repository.heads[0].id])
     run.witness.allow(app, commit := repository.named(revision))
@@ -106,9 +113,8 @@ def rollback(run):
 
 def suspension(run):
     app = run.chance.choice(run.installation.apps)
-    repository = run.installation.repository_of(app)
     run.writers.set_suspended(app, True)
-    run.ship(repository, repository.commit(repository.head.releases[app.folder].edited(run.chance, run.number(app))))
+    _ship_an_edit(run, app)
     yield
     run.writers.set_suspended(app, False)
     run.writers.deliver([app])
@@ -142,8 +148,8 @@ def hand_edit(run):
     resource, name, patch = run.chance.choice(edits)
     yield
     since = run.witness.mark(app)
-    edited = _by_hand(run, app, resource, name, patch)
-    run.witness.excuse(app, since, until=edited and since._replace(version=int(edited.version)))
+    _by_hand(run, app, resource, name, patch)
+    run.witness.excuse(app, since)
     run.writers.repair(app)
 
 
@@ -172,10 +178,9 @@ def _by_hand(run, app, resource, name, patch):
     client, path = run.installation.cluster_of(app).client, path_of(resource, app.name, name)
     if patch is None:
         patiently(unless_overtaken, client.request, "DELETE", path)
-        return None
+        return
     headers = {"Content-Type": "application/strategic-merge-patch+json"}
-    raw = patiently(unless_overtaken, client.request, "PATCH", path, {"fieldManager": "kubectl-patch"}, patch, headers)
-    return raw and as_live(resource, raw)
+    patiently(unless_overtaken, client.request, "PATCH", path, {"fieldManager": "kubectl-patch"}, patch, headers)
 
 
 ACTIONS = {

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import tempfile
 import time
 from typing import NamedTuple
 
@@ -38,7 +39,8 @@ class Commit(NamedTuple):
 
 class Repository:
     def __init__(self, folder, apps, neighbour, fixed_files):
-        self.folder, self.remote, self.apps = folder, folder.with_suffix(".git"), apps
+        """`neighbour` is a namespace that is not a team's own."""
+        self.remote, self.apps = folder.with_suffix(".git"), apps
         self.url = f"ssh://localhost{self.remote}"
         self._neighbour, self._fixed_files = neighbour, fixed_files
         self.commits, self.head = {}, None
@@ -87,14 +89,13 @@ class Repository:
 
     def clone(self, commit):
         """Return the folder of a clone that was last pulled at this commit."""
-        folder = self.folder.with_name(f"clone-{len(self.heads)}-{commit.id[:8]}")
+        folder = tempfile.mkdtemp(prefix="clone-", dir=self.remote.parent)
         for arguments in (
             ["clone", "-q", self.remote, "."],
             ["reset", "-q", "--hard", commit.id],
             ["update-ref", "refs/remotes/origin/main", commit.id],
             ["remote", "set-url", "origin", self.url],
         ):
-            folder.mkdir(exist_ok=True)
             subprocess.run(["git", *arguments], cwd=folder, check=True, capture_output=True)
         return folder
 

@@ -63,9 +63,6 @@ class Sequence:
     def tell(self, words):
         self.story.append(f"[{self.seconds:.1f}] {words}")
 
-    def number(self, app):
-        return len(self.installation.repository_of(app).commits)
-
     def ship(self, repository, commit):
         """Push a commit, and have it deployed."""
         before = repository.head
@@ -76,7 +73,7 @@ class Sequence:
         for app in repository.apps:
             # A restore brings back the deploys of any earlier commit.
             is_settled = repository.head and self.script.outage != RESTORE and self._is_recorded(app)
-            mark = self.witness.allow(app, commit, instead_of_all_but=repository.head if is_settled else None)
+            mark = self.witness.allow(app, commit, settled_at=repository.head if is_settled else None)
             self.greens.note_push(app, commit, mark)
             self.tell(f"{app.name} at {mark}: {commit.releases[app.folder]}")
         repository.push(commit)
@@ -93,18 +90,18 @@ class Sequence:
         self.installation = Installation(self.folder, clusters, self.script.parts, stack, self._on_request)
         self.witness = Witness(self.installation)
         self.greens = Greens(self.installation, self.witness)
-        webhook = stack.enter_context(Webhook(self.greens.of_notification))
+        webhook = stack.enter_context(Webhook(self.witness.aloud(self.greens.of_notification)))
         environment = {"XDG_CACHE_HOME": str(self.cache), "RECONCILER_NOTIFY": webhook.url}
         stack.callback(shutil.rmtree, self.cache, ignore_errors=True)
         if "forge" in self.script.parts:
-            self.forge = Forge(stack.enter_context(Server()), self.greens.of_commit_status)
+            self.forge = Forge(stack.enter_context(Server()), self.witness.aloud(self.greens.of_commit_status))
             environment |= self.forge.environment
         self.writers = Writers(self, forks, http, self.installation.environment | environment)
         stack.callback(self.writers.close)
 
     def _on_request(self, context, request):
-        self.witness.see_request(context, request)
-        fault = self.fault(request)
+        self.witness.aloud(self.witness.see_request)(context, request)
+        fault = self.witness.aloud(self.fault)(request)
         # No write may pass unseen, as one could before the recorder is back from an outage.
         return fault if request.method == "GET" or self.installation.clusters[context].recorder.is_on else DROP
 

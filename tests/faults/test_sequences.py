@@ -16,7 +16,7 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore:unclosed <ssl.SSLSocket:ResourceWarning"),
 ]
 
-_FOR_EACH_PLAYER = 160
+_FOR_EACH_PLAYER = 240
 """Sequences leave their namespaces behind, so the sandboxes are replaced after this many."""
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import re
+import traceback
 import zlib
 from collections import defaultdict
 from datetime import datetime
@@ -41,18 +42,33 @@ class Witness:
     def begin(self):
         self._beginnings = {app: self.mark(app) for app in self._installation.apps}
 
-    def allow(self, app, commit, *, instead_of_all_but=None):
-        """Note that someone may take the app to this commit, and return the mark from which that holds."""
+    def allow(self, app, commit, *, settled_at=None):
+        """Note that someone may take the app to this commit, and return the mark from which that holds.
+
+        An app that has settled at a commit has no business with any that was allowed before.
+        """
         earlier = self._wanted[app][-1][1] if self._wanted[app] else []
         mark = self.mark(app)
-        self._wanted[app].append((mark, [*([instead_of_all_but] if instead_of_all_but else earlier), commit]))
+        self._wanted[app].append((mark, [*([settled_at] if settled_at else earlier), commit]))
         return mark
 
-    def excuse(self, app, since, until=None):
-        self._by_hand[app].append((since, until or self.mark(app)))
+    def excuse(self, app, since):
+        self._by_hand[app].append((since, self.mark(app)))
 
     def note(self, invariant, what):
         self._noted.append((invariant, what))
+
+    def aloud(self, callback):
+        """Return a callback whose errors fail the sequence, where a server's thread would swallow them."""
+
+        def noting(*arguments):
+            try:
+                return callback(*arguments)
+            except Exception:
+                self.note(0, traceback.format_exc())
+                return None
+
+        return noting
 
     def read(self, place, text):
         """Keep a text to search for secret values, not all of which are known yet."""

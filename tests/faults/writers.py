@@ -49,7 +49,8 @@ class Writers:
         while len(self._daemons) < self._serves:
             listen = ["--listen", "127.0.0.1:0", "--ui", "127.0.0.1:0", "--log-format", "json", "--interval", "2s"]
             forge = self._run.forge.flags if self._run.forge else []
-            process = self._start("run", self._url, *listen, *_TIMEOUT, *forge, on_line=self._greens.of_log_line)
+            on_line = self._run.witness.aloud(self._greens.of_log_line)
+            process = self._start("run", self._url, *listen, *_TIMEOUT, *forge, on_line=on_line)
             self._daemons[process] = eventually(lambda process=process: _addresses(process))
 
     def deliver(self, apps):
