@@ -41,8 +41,7 @@ class Awaited:
         self._has_relapsed = False
         # The server's default is no wish of the user's.
         written = subject.live.body if subject.lender else subject.desired.manifest.body()
-        deadline = get(written, "spec.progressDeadlineSeconds") if behaviour.serves else None
-        self.deadline = float(deadline) if isinstance(deadline, int) else None
+        self.deadline = patience.deadline_of(written) if behaviour.serves else None
 
     def update(self, live: Live, gone: bool) -> None:
         """Take in one state. A Job that fails may be removed by its TTL before the next look."""
@@ -106,7 +105,7 @@ class Awaited:
     def is_late(self, now: float) -> bool:
         if self.soak_left(now) is not None:
             return False
-        return self._progress.exhausted if self.deadline is None else self._progress.idle_for(self.key) > self.deadline
+        return self._progress.is_late(self.key, self.deadline)
 
     def settle_for_less(self) -> bool:
         """Go on with the pods that it has room for, if it may."""

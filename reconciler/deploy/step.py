@@ -11,6 +11,7 @@ from reconciler.deploy.handover import begin, evict
 from reconciler.deploy.prune import prune
 from reconciler.deploy.session import Due, Failed, Lingering, Session
 from reconciler.kube import redaction, refusals, selectors
+from reconciler.kube.health.patience import deadline_of
 from reconciler.kube.kinds import CLAIM, JOB, STATEFUL_SET
 from reconciler.model import paths
 from reconciler.model.errors import ClusterError
@@ -143,7 +144,8 @@ def _await_new_pods(session: Session, service: Step, steps: Mapping[Key, Step]) 
 
     labels = selectors.show(service.prediction.after["spec"]["selector"])
     queries = [wait.named(step.intent.resource, step.key) for step in workloads]
-    wait.until_pods(session, service.key, labels, lambda _: True, needed, queries)
+    deadline = deadline_of(*(step.intent.desired.manifest.body() for step in workloads))
+    wait.until_pods(session, service.key, labels, lambda _: True, needed, queries, deadline=deadline)
 
 
 def _pods_wanted(step: Step, workload: Live) -> int:

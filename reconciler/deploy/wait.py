@@ -116,6 +116,9 @@ class Progress:
     def exhausted(self) -> bool:
         return time.monotonic() - max(self._progressed, self._allowed) > self._session.timeout
 
+    def is_late(self, key: Key, deadline: float | None) -> bool:
+        return self.exhausted if deadline is None else self.idle_for(key) > deadline
+
     def seconds_left(self, key: Key | None = None, deadline: float | None = None) -> float:
         """Return how long the wait goes on if nothing moves: by an object's own deadline, or else by the timeout."""
         if key and deadline:
@@ -204,14 +207,20 @@ def until_pods(
     needed: Callable[[Mapping[Key, Live]], int],
     also: Iterable[Query] = (),
     floor: int = 0,
+    deadline: float | None = None,
 ) -> None:
     """Wait until enough of the pods that count are ready. `needed` sees the pods and the objects of `also`.
 
     It fails early if some of them are broken, and that leaves fewer than `floor` of all the pods serving.
+    The workload's own `deadline` replaces the timeout.
     """
     harmed_since = None
     with watching(session) as progress:
         caches = [progress.follow(query) for query in (Query(PODS, key.namespace, labels), *also)]
+
+        def stuck_for() -> float | None:
+            return progress.seconds_left(key, deadline) if progress.is_idle else None
+
         while True:
             seen = {k: live for cache in caches for k, live in cache.objects().items()}
             pods = [pod for pod in seen.values() if pod.key.kind == "Pod" and counts(pod)]
@@ -227,7 +236,7 @@ def until_pods(
                     raise Failed(Problem(f"only {plural(serving, 'pod')} can serve; {message}", key))
             progress.measure(key, [ready])
             progress.allow(key, max(map(patience.of_pod, every), default=0))
-            progress.say(lambda: f"{key}: {message}")  # noqa: B023
-            if progress.exhausted:
-                raise Failed(progress.give_up(key, message))
+            progress.say(lambda: f"{key}: {message}", stuck_for)  # noqa: B023
+            if progress.is_late(key, deadline):
+                raise Failed(progress.give_up(key, message, deadline))
             progress.changes()

@@ -120,6 +120,13 @@ def test_a_progress_deadline_in_git_replaces_the_timeout(site):
     assert "no progress for 1 s" in said(site.sync(timeout=600).errors)
 
 
+def test_a_progress_deadline_also_ends_the_wait_of_a_service_that_switches(site):
+    site.deploy(deployment("blue", replicas=1), service(select={"app": "blue"}))
+    green = deployment("green", "web:unready", 1, progressDeadlineSeconds=1)
+    site.commit(deployment("blue", replicas=1), green, service(select={"app": "green"}))
+    assert "no progress for 1 s: 0/1 new pods ready" in said(site.sync(timeout=600).errors)
+
+
 def test_a_running_job_outlasts_the_timeout_and_is_not_replaced_until_it_ends(site):
     site.commit(job(image="migrate:forever", activeDeadlineSeconds=6))
     with site.start("sync", "--timeout", "2s") as sync:

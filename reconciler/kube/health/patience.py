@@ -60,3 +60,9 @@ def _is_at_work(pod: Live) -> bool:
     sidecars = {one["name"] for one in items(pod.body, "spec.initContainers") if one.get("restartPolicy") == "Always"}
     working = (one for one in container_statuses(pod) if one["name"] not in sidecars)
     return not cannot_start(pod) and any(get(one, "state.running") for one in working)
+
+
+def deadline_of(*workloads: Json) -> float | None:
+    """Return the seconds without progress that the most patient of these manifests allows, if each of them says."""
+    deadlines = [get(workload, "spec.progressDeadlineSeconds") for workload in workloads]
+    return float(max(deadlines)) if deadlines and all(isinstance(one, int) for one in deadlines) else None
