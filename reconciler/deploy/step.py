@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from reconciler.cluster.resources import CLAIMS, PODS
 from reconciler.cluster.transport import ApiError
 from reconciler.deploy import apply, borrowers, wait
-from reconciler.deploy.handover import begin, evict
+from reconciler.deploy.handover import begin, evict, notes
 from reconciler.deploy.prune import prune
 from reconciler.deploy.session import Due, Failed, Lingering, Session
-from reconciler.kube import redaction, refusals, selectors
+from reconciler.kube import redaction, refusals, selectors, workloads
 from reconciler.kube.kinds import CLAIM, JOB, STATEFUL_SET
 from reconciler.model import paths
 from reconciler.model.errors import ClusterError
@@ -81,7 +81,7 @@ def explained(error: ApiError, step: Step) -> Exception:
 
 def complete(session: Session, step: Step) -> None:
     """Do what follows the write. Only then is the object recorded as matching its manifest."""
-    live = session.written[step.key]
+    live, is_noted = session.written[step.key], notes.is_open(session, step.key) or step.intent.hand_over
     try:
         for growth in step.growths:
             patch = {"spec": {"resources": {"requests": {"storage": growth.size}}}}
@@ -91,12 +91,14 @@ def complete(session: Session, step: Step) -> None:
         if begin.applies(step):
             live = session.written[step.key] = begin.finish(session, step, live)
             session.reader.wrote(step.intent.resource, live)
+        if is_noted:
+            notes.clear(session, step)
     except ApiError as error:
         raise explained(error, step) from None
     session.journal.note_entry(step.key, proof.entry_for(step.intent, live))
     if step.change:
         session.journal.note_made(step.change)
-    if begin.applies(step):
+    if is_noted:
         session.journal.save_hand_over(step.key, None)
     if step.change:
         log.debug("%s: %s %s", step.intent.app, step.key, step.change.effect)
@@ -112,6 +114,8 @@ def _write(session: Session, step: Step, steps: Mapping[Key, Step]) -> Live:
         return begin.begin(session, step, {key: steps[key] for key in step.overlaps if key in steps})
     if intent.live and step.prediction.action == "update":
         return apply.update(session, step, intent.live, {})
+    if intent.live is None and intent.hand_over:
+        return begin.create_again(session, step, intent.hand_over, {})
     last = _delete(session, step, intent.live) if intent.live else None
     body = request(intent, last, keep_count=True)
     if last:
@@ -125,6 +129,8 @@ def _delete(session: Session, step: Step, planned: Live) -> Live:
     resource, live = step.intent.resource, apply.current(session, step, planned)
     session.journal.note_entry(step.key, Entry(resource.api_version, decrypted=step.intent.decrypted))
     session.journal.save()
+    if _has_count_to_lose(step, live):
+        notes.leave(session, step, live)
     # Two runs of one Job must not overlap.
     session.client.delete(resource, live, propagation="Foreground" if step.key.group_kind == JOB else "Background")
     session.taken_down.add(step.key)
@@ -134,15 +140,21 @@ def _delete(session: Session, step: Step, planned: Live) -> Live:
     return wait.until_gone(session, resource, live)
 
 
+def _has_count_to_lose(step: Step, live: Live) -> bool:
+    rules = step.intent.rules
+    is_gits = not step.intent.autoscaler and workloads.count_of(rules, step.intent.desired.manifest.body()) is not None
+    return workloads.count_of(rules, live.body) is not None and not is_gits
+
+
 def _await_new_pods(session: Session, service: Step, steps: Mapping[Key, Step]) -> None:
-    workloads = [steps[key] for key in service.follows if key in steps]
-    borrowed = borrowers.pods_wanted(session, [step.key for step in workloads])
+    behind = [steps[key] for key in service.follows if key in steps]
+    borrowed = borrowers.pods_wanted(session, [step.key for step in behind])
 
     def needed(seen: Mapping[Key, Live]) -> int:
-        return borrowed + sum(_pods_wanted(step, seen[step.key]) for step in workloads if step.key in seen)
+        return borrowed + sum(_pods_wanted(step, seen[step.key]) for step in behind if step.key in seen)
 
     labels = selectors.show(service.prediction.after["spec"]["selector"])
-    queries = [wait.named(step.intent.resource, step.key) for step in workloads]
+    queries = [wait.named(step.intent.resource, step.key) for step in behind]
     wait.until_pods(session, service.key, labels, lambda _: True, needed, queries)
 
 

@@ -1,8 +1,8 @@
 """From one form of a workload to another, with its pods serving throughout.
 
 The old object is deleted around its pods, and they are relabelled so that the new object adopts them. Its own
-controller then rolls them, within its own strategy, and carries on if we are killed. The record holds only what
-would otherwise be lost between the delete and the create.
+controller then rolls them, within its own strategy, and carries on if we are killed. `notes` keeps what would
+otherwise be lost between the delete and the create.
 """
 
 from collections.abc import Mapping
@@ -11,17 +11,16 @@ from typing import Any
 from reconciler.cluster.client import Query
 from reconciler.cluster.resources import CLAIMS, PODS, REPLICA_SETS
 from reconciler.deploy import apply, wait
-from reconciler.deploy.handover import evict, relabel, stand_in
+from reconciler.deploy.handover import evict, notes, relabel, stand_in
 from reconciler.deploy.session import Session
-from reconciler.kube import claims, ownership, workloads
+from reconciler.kube import claims, workloads
 from reconciler.kube.owner_references import owner_references
 from reconciler.model import paths
 from reconciler.model.objects import Json, Key, Live
 from reconciler.model.plan import Step
-from reconciler.model.record import Entry, HandOver
+from reconciler.model.record import HandOver
 from reconciler.planning.desired.request import carry_over, request
 
-_RESTARTED = ("spec", "template", "metadata", "annotations", ownership.RESTARTED_AT)
 _OVERLAP = {
     "spec.strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": "100%", "maxUnavailable": 0}},
     "spec.minReadySeconds": 2_000_000_000,
@@ -48,22 +47,29 @@ def begin(session: Session, step: Step, switches: Mapping[Key, Step]) -> Live:
     intent, behaviour = step.intent, workloads.behaviour(step.intent.rules)
     if intent.live is None:
         assert intent.hand_over
-        _await_deletion(session, step)
-        _prepare_for_adoption(session, step, switches)
-        return apply.create(session, step, _resumed_body(step, intent.hand_over), _overrides(step))
+        return create_again(session, step, intent.hand_over, switches)
     live = apply.current(session, step, intent.live)
-    _note(session, step, live)
+    noted = notes.leave(session, step, live)
     if behaviour.never_rolls and step.evict and workloads.count_of(intent.rules, step.prediction.after) != 0:
-        stand_in.start(session, step, live)
+        stand_in.start(session, step, noted)
     if step.prediction.action != "recreate":
         if behaviour.rolls_pods:
             relabel.pods(session, step, switches)
         return apply.update(session, step, live, _overrides(step))
-    last = _release(session, step, live)
+    last = _release(session, step, live, noted)
     _prepare_for_adoption(session, step, switches)
     body = request(intent, last, keep_count=True)
     carry_over(intent, last, body)
     return apply.create(session, step, body, _overrides(step))
+
+
+def create_again(session: Session, step: Step, noted: HandOver, switches: Mapping[Key, Step]) -> Live:
+    """Write the new form of a workload that an earlier deploy deleted."""
+    notes.resume(session, noted)
+    _await_deletion(session, step)
+    if applies(step):
+        _prepare_for_adoption(session, step, switches)
+    return apply.create(session, step, _resumed_body(step, noted), _overrides(step))
 
 
 def finish(session: Session, step: Step, live: Live) -> Live:
@@ -89,24 +95,9 @@ def abandon(session: Session, noted: HandOver) -> None:
     for pod in pods:
         if pod.uid in noted.pods and not pod.controller:
             session.client.delete(PODS, pod)
+    if noted.pods:
+        notes.clear_pods(session, noted.key)
     session.journal.save_hand_over(noted.key, None)
-
-
-def _note(session: Session, step: Step, live: Live) -> None:
-    """Record what whoever deploys next would need to finish the hand-over."""
-    intent = step.intent
-    own_pods = () if workloads.behaviour(intent.rules).rolls_replica_sets else step.pods
-    noted = HandOver(
-        step.key,
-        live.uid,
-        workloads.count_of(intent.rules, live.body),
-        paths.get(live.body, _RESTARTED, ""),
-        tuple(pod.uid for pod in own_pods),
-        tuple(pod.uid for pod in step.evict),
-    )
-    if step.prediction.action == "recreate":
-        session.journal.note_entry(step.key, Entry(intent.resource.api_version, decrypted=intent.decrypted))
-    session.journal.save_hand_over(step.key, noted)
 
 
 def _await_deletion(session: Session, step: Step) -> None:
@@ -116,27 +107,25 @@ def _await_deletion(session: Session, step: Step) -> None:
 
 
 def _resumed_body(step: Step, noted: HandOver) -> Json:
-    """Return the new form, with what the record kept of an old one that is gone."""
+    """Return the new form, with what was noted of an old one that is gone."""
     body = request(step.intent, None)
     if step.replicas is not None:
         paths.put(body, step.intent.rules.replicas, step.replicas)
     if noted.restarted_at:
-        paths.put(body, _RESTARTED, noted.restarted_at)
+        paths.put(body, notes.RESTARTED, noted.restarted_at)
     return body
 
 
-def _release(session: Session, step: Step, live: Live) -> Live:
+def _release(session: Session, step: Step, live: Live, noted: HandOver) -> Live:
     """Delete the workload but none of what it owns, and return its last state."""
     resource, behaviour = step.intent.resource, workloads.behaviour(step.intent.rules)
-    if behaviour.rolls_replica_sets:
-        relabel.mark_sets(session, live)
     if behaviour.numbered and claims.deleted_with(live.body):
         _disown_claims(session, step, live)
     session.client.delete(resource, live, propagation="Orphan")
     last = wait.until_gone(session, resource, live)
     if behaviour.rolls_replica_sets:
         # A controller that was behind may have made another in the meantime.
-        relabel.mark_sets(session, live)
+        relabel.mark_sets(session, live, noted)
     return last
 
 

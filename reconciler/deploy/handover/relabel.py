@@ -12,6 +12,7 @@ from reconciler.kube import hand_over, selectors, workloads
 from reconciler.model.names import BRIDGE_LABEL, HAND_OVER_LABEL, HAND_OVER_MANAGER
 from reconciler.model.objects import Json, Key, Live, Resource
 from reconciler.model.plan import Step
+from reconciler.model.record import HandOver
 
 
 def patch(session: Session, resource: Resource, live: Live, metadata: Json, **rest: Any) -> None:
@@ -29,14 +30,15 @@ def marked_sets(session: Session, key: Key) -> list[Live]:
     return session.client.find(Query(REPLICA_SETS, key.namespace, f"{HAND_OVER_LABEL}={hand_over.label_for(key)}"))
 
 
-def mark_sets(session: Session, deployment: Live) -> None:
+def mark_sets(session: Session, deployment: Live, noted: HandOver) -> None:
     """Mark a Deployment's ReplicaSets, so that they can be found once it is gone."""
     labels = selectors.show(deployment.body["spec"]["selector"])
+    marks = hand_over.marks_for(noted)
     for found in session.client.find(Query(REPLICA_SETS, deployment.key.namespace, labels)):
         has_its_name = found.key.name == f"{deployment.key.name}-{found.labels.get('pod-template-hash')}"
         is_its = found.controller == deployment.uid or (has_its_name and not found.controller)
-        if is_its and hand_over.source_of(found) != deployment.uid:
-            patch(session, REPLICA_SETS, found, hand_over.marks_for(deployment))
+        if is_its and hand_over.note_of(found) != noted:
+            patch(session, REPLICA_SETS, found, marks)
 
 
 def unmark_sets(session: Session, key: Key) -> None:

@@ -9,15 +9,16 @@ from reconciler.deploy.handover import relabel
 from reconciler.deploy.session import Failed, Session
 from reconciler.kube import hand_over, selectors, workloads
 from reconciler.model.names import HAND_OVER_MANAGER
-from reconciler.model.objects import Json, Key, Live
+from reconciler.model.objects import Json, Key
 from reconciler.model.outcome import Problem
 from reconciler.model.plan import Step
+from reconciler.model.record import HandOver
 from reconciler.planning.diff import same_template
 
 
-def start(session: Session, step: Step, workload: Live) -> None:
+def start(session: Session, step: Step, noted: HandOver) -> None:
     """Create the stand-in ReplicaSet, and wait until its pods are ready."""
-    rules, after, marks = step.intent.rules, step.prediction.after, hand_over.marks_for(workload)
+    rules, after, marks = step.intent.rules, step.prediction.after, hand_over.marks_for(noted)
     full = workloads.count_of(rules, after) or 1
     # A Service that switches has only these pods at first.
     count = full if step.overlaps else math.ceil(full / 4)
