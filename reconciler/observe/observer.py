@@ -15,7 +15,7 @@ from reconciler.model.objects import Key, Live, Resource
 from reconciler.model.plan import Intent, Prediction, Removal
 from reconciler.model.record import Entry
 from reconciler.model.refusal import Refusal
-from reconciler.observe import admission, lists, live, predict
+from reconciler.observe import admission, hand_overs, lists, live, predict
 from reconciler.planning.desired import estimate
 from reconciler.planning.desired.found import Found
 from reconciler.planning.desired.request import request
@@ -53,7 +53,9 @@ class Observer:
         served = {resource: keys for resource, keys in grouped.items() if self._serves(resource)}
         scalable = {key.namespace for resource, keys in grouped.items() if resource.scalable for key in keys}
         namespaces = {key.namespace for key in wanted.desired} - {""}
+        unrecorded = hand_overs.unrecorded(wanted.desired.keys(), inventory)
         with ThreadPoolExecutor() as pool:
+            marked = pool.submit(hand_overs.marked, reader.client, unrecorded)
             admitted_by = pool.submit(admission.configuration, reader, catalog)
             scalers = pool.submit(live.autoscalers, reader, catalog, scalable)
             terminating = pool.submit(live.terminating_namespaces, reader, namespaces)
@@ -62,9 +64,10 @@ class Observer:
         digests = {resource: admission.digest_for(resource, admitted_by.result(), definitions) for resource in grouped}
         autoscalers, autoscalers_known = scalers.result()
         own_namespace = reader.client.connection.own_namespace
-        return Found(
+        found = Found(
             objects, digests, definitions, autoscalers, autoscalers_known, absent, terminating.result(), own_namespace
         )
+        return replace(found, hand_overs=hand_overs.remembered(unrecorded, [*marked.result(), *autoscalers]))
 
     def predict(self, intents: Sequence[Intent], found: Found, app_namespace: str) -> list[Prediction]:
         """Return what the server would make of each intent."""

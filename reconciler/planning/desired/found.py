@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence, Set
 import msgspec
 
 from reconciler.model.objects import GroupKind, Key, Live, Resource
+from reconciler.model.record import HandOver
 
 
 class Found(msgspec.Struct, frozen=True):
@@ -24,3 +25,5 @@ class Found(msgspec.Struct, frozen=True):
     """The workloads beside Services whose selectors a controller has changed. None if we may not list them."""
     redefined: Set[GroupKind] = frozenset()
     """The kinds whose CRDs the plan recreates. `live` lacks their objects, as the cluster then will."""
+    hand_overs: Mapping[Key, HandOver] = {}
+    """Those that the cluster's objects remember, for workloads that the state does not know."""

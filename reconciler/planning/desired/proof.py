@@ -33,7 +33,7 @@ def unproved(
 ) -> tuple[list[Intent], list[Problem]]:
     """Return an intent for each object that may have changed, and a note for each value that is kept against git."""
     intents, notes, record = [], [], state.record
-    hand_overs = {hand_over.key: hand_over for hand_over in record.hand_overs}
+    hand_overs = {**found.hand_overs, **{hand_over.key: hand_over for hand_over in record.hand_overs}}
     rules_of = {resource: rulebook.rules_of(resource.group_kind) for resource in found.admissions}
     for key, wanted in desired.items():
         rules, live = rules_of[wanted.resource], found.live.get(key)
