@@ -3,19 +3,31 @@
 import itertools
 import signal
 import subprocess
-import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import pytest
 
 from reconciler.cluster.client import Query
-from reconciler.cluster.resources import LEASES, PODS, REPLICA_SETS, SERVICES
+from reconciler.cluster.resources import LEASES, PODS, REPLICA_SETS, SECRETS, SERVICES
 from reconciler.cluster.watch import WatchCache
 from reconciler.kube import hand_over, selectors
 from reconciler.kube.pods import is_ready
-from reconciler.model.names import HAND_OVER_LABEL, HAND_OVER_SOURCE
+from reconciler.model.names import HAND_OVER_LABEL, HAND_OVER_SOURCE, STATE_LABEL
 from tests.harness import eventually, only, said
-from tests.manifests import config, deployment, hpa, job, service, stateful_set, wave, workload
+from tests.killing import killed_after
+from tests.manifests import (
+    config,
+    custom,
+    definition,
+    deployment,
+    hpa,
+    in_zones,
+    job,
+    service,
+    stateful_set,
+    wave,
+    workload,
+)
 
 OLD, NEW, WIDER = {"app": "web"}, {"app": "www"}, {"app": "web", "tier": "front"}
 
@@ -51,7 +63,7 @@ def traffic(site):
 def assert_tidy(site, pods):
     eventually(lambda: len(site.pods()) == site.ready() == pods)
     eventually(lambda: not site.client.find(Query(REPLICA_SETS, site.namespace, HAND_OVER_LABEL)))
-    assert all(found.controller for found in site.pods().values())
+    assert all(found.controller and not hand_over.note_of(found) for found in site.pods().values())
     assert site.record().hand_overs == ()
     site.assert_settled()
 
@@ -176,28 +188,6 @@ def test_leftovers_from_a_different_source_are_an_error_that_names_them(site):
     assert "ReplicaSet/" in said(site.propose(deployment(select=NEW)).errors)
 
 
-KILLED_AT = """
-import os, signal, sys, threading
-from reconciler.cli import main
-from reconciler.cluster.client import Client
-
-remaining, request, lock = int(sys.argv.pop(1)), Client.request, threading.Lock()
-
-def dying(self, method, *args, **options):
-    global remaining
-    answer = request(self, method, *args, **options)
-    with lock:
-        if self.guard and method != "GET":
-            remaining -= 1
-        if not remaining:
-            os.kill(os.getpid(), signal.SIGKILL)
-    return answer
-
-Client.request = dying
-main()
-"""
-
-
 def uids(site, *kinds, labels=""):
     return {live.uid for kind in kinds for live in site.find(kind, labels)}
 
@@ -234,6 +224,15 @@ def forms(scenario, number):
     }[scenario]()
 
 
+def sync_killed_after(site, writes):
+    """Returns whether it got to its end first. Its Lease is deleted, so that the next sync need not wait."""
+    command = [*killed_after(writes), *site.command("sync", "--no-status-commit")[1:]]
+    done = subprocess.run(command, cwd=site.folder, capture_output=True, text=True, timeout=120)
+    assert done.returncode in (0, -signal.SIGKILL), done.stdout + done.stderr
+    site.client.delete(LEASES, site.client.get(LEASES, "reconciler-system", f"reconciler.{site.name}.deploy"))
+    return done.returncode == 0
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("scenario", ["deploy", "Deployment", "rename", "StatefulSet", "ReplicationController"])
 def test_a_sync_killed_after_any_write_converges_with_no_orphan_and_no_lost_capacity(site, scenario, request):
@@ -246,19 +245,95 @@ def test_a_sync_killed_after_any_write_converges_with_no_orphan_and_no_lost_capa
         manifests, floor = forms(scenario, writes)
         site.commit(*manifests)
         with traffic(site) as seen:
-            command = [sys.executable, "-c", KILLED_AT, str(writes), *site.command("sync", "--no-status-commit")[1:]]
-            first = subprocess.run(command, cwd=site.folder, capture_output=True, text=True, timeout=120)
-            assert first.returncode in (0, -signal.SIGKILL), first.stdout + first.stderr
-            site.client.delete(LEASES, site.client.get(LEASES, "reconciler-system", f"reconciler.{site.name}.deploy"))
+            finished = sync_killed_after(site, writes)
             outcome = site.sync(timeout=30)
             assert outcome.result == "synced", (writes, outcome)
             assert_tidy(site, 2)
         assert seen["fewest"] >= floor, writes
         assert len(uids(site, *{manifest["kind"] for manifest in manifests}, labels="reconciler/app")) == len(manifests)
         assert uids(site, "PersistentVolumeClaim") == claims
-        if first.returncode == 0:
+        if finished:
             break
     assert writes > 5
+
+
+def scaled_forms(scenario, number, group):
+    """An app that git gives 1 replica and its autoscaler 2, or none at all, after `number` changes."""
+    labels, image = {"app": f"v{number}"}, f"web:{number}"
+    if scenario == "plain recreate":
+        counted = {"scale": {"specReplicasPath": ".spec.size", "statusReplicasPath": ".status.size"}}
+        fixed = {"type": "integer", "x-kubernetes-validations": [{"rule": "self == oldSelf", "message": "immutable"}]}
+        crd = definition(group, properties={"size": {"type": "integer"}, "shard": fixed}, subresources=counted)
+        return [custom(group, name="web", size=1, shard=number), hpa(kind="Queue", api_version=f"{group}/v1"), crd]
+    made = {
+        "Deployment": lambda: deployment(select=labels, replicas=1, revisionHistoryLimit=0),
+        "StatefulSet": lambda: stateful_set("web", select=labels, replicas=1),
+        "StatefulSet at zero": lambda: stateful_set("web", select=labels, replicas=1),
+        "claim template": lambda: stateful_set("web", replicas=1, claims=[f"c{n}" for n in range(number + 1)]),
+        "DaemonSet": lambda: workload("DaemonSet", select=labels, pod=in_zones("a")),
+        "ReplicaSet": lambda: workload("ReplicaSet", select=labels, replicas=1),
+        "ReplicationController": lambda: workload("ReplicationController", image=image, replicas=1),
+    }[scenario]()
+    scalers = [] if scenario == "DaemonSet" else [hpa(kind=made["kind"], api_version=made["apiVersion"])]
+    return [made, *scalers, service(select=made["spec"]["template"]["metadata"]["labels"])]
+
+
+def delete_state(site):
+    for secret in site.client.find(Query(SECRETS, site.state_namespace, STATE_LABEL)):
+        if secret.key.name.split(".")[:2] == ["reconciler", site.name]:
+            site.client.delete(SECRETS, secret)
+    assert not site.record().applied
+
+
+def scaled(site, scenario):
+    """Deploys the scenario's first form, and returns functions that give a later one and finish its deploy."""
+    group, count = f"{site.name}.example.com", 0 if scenario.endswith("at zero") else 2
+    first = scaled_forms(scenario, 0, group)
+    site.deploy(*first)
+    name = f"queues.{group}/web" if scenario == "plain recreate" else f"{first[0]['kind']}/web"
+    if scenario != "DaemonSet":
+        site.kubectl("scale", name, f"--replicas={count}")
+    pods = 0 if scenario == "plain recreate" else count
+    eventually(lambda: len(site.pods()) == site.ready() == pods)
+
+    def assert_finished(manifests):
+        outcome = site.sync(timeout=30, approve=[f"Queue/{site.namespace}/web"] if "plain" in scenario else [])
+        assert outcome.result == "synced", outcome
+        spec = site.get(name)["spec"]
+        assert spec.get("replicas", spec.get("size", count)) == count
+        assert_tidy(site, pods)
+        assert not any(map(hand_over.note_of, site.find("hpa")))
+        wanted = manifests[0]["spec"]
+        for pod in site.pods().values():
+            mounted = {volume["name"] for volume in pod.body["spec"].get("volumes", ())}
+            assert pod.body["spec"]["containers"][0]["image"] == wanted["template"]["spec"]["containers"][0]["image"]
+            assert mounted >= {one["metadata"]["name"] for one in wanted.get("volumeClaimTemplates", ())}
+
+    return lambda number: scaled_forms(scenario, number, group), assert_finished
+
+
+SCALED = {"Deployment": 2, "StatefulSet": 1, "claim template": 1, "DaemonSet": 1, "ReplicaSet": 2}
+SCALED |= {"ReplicationController": 2, "StatefulSet at zero": None, "plain recreate": None}
+"""How many pods must serve throughout."""
+
+
+@pytest.mark.parametrize("scenario", SCALED)
+def test_a_sync_killed_with_its_state_deleted_keeps_the_count_and_leaves_no_old_pod(site, scenario, request):
+    """With `--kill-every 1` it dies after each write. Otherwise only after the one that gives the old form up."""
+    form, assert_finished = scaled(site, scenario)
+    approval = f"Change\n\nReconciler-Approve: {site.name} recreate Queue/{site.namespace}/web"
+    at_each = request.config.getoption("kill_every") == 1
+    turning = "PATCH /replicationcontrollers/" if scenario == "ReplicationController" else "DELETE /"
+    for number, writes in enumerate(itertools.count(1) if at_each else [turning], 1):
+        site.commit(*form(number), message=approval)
+        with traffic(site) if SCALED[scenario] else nullcontext() as seen:
+            finished = sync_killed_after(site, writes)
+            delete_state(site)
+            assert_finished(form(number))
+        assert seen is None or seen["fewest"] >= SCALED[scenario], writes
+        if finished:
+            break
+    assert number > 5 if at_each else not finished
 
 
 def test_a_conflict_on_an_old_replica_set_stops_the_hand_over_rather_than_orphan_it(site, proxy):
