@@ -269,7 +269,7 @@ def scaled_forms(scenario, number, group):
         "Deployment": lambda: deployment(select=labels, replicas=1, revisionHistoryLimit=0),
         "StatefulSet": lambda: stateful_set("web", select=labels, replicas=1),
         "StatefulSet at zero": lambda: stateful_set("web", select=labels, replicas=1),
-        "claim template": lambda: stateful_set("web", replicas=1, claims=[f"c{n}" for n in range(number + 1)]),
+        "claim template": lambda: stateful_set("web", "web:slow", 1, [f"c{n}" for n in range(number + 1)]),
         "DaemonSet": lambda: workload("DaemonSet", select=labels, pod=in_zones("a")),
         "ReplicaSet": lambda: workload("ReplicaSet", select=labels, replicas=1),
         "ReplicationController": lambda: workload("ReplicationController", image=image, replicas=1),
@@ -315,16 +315,17 @@ def scaled(site, scenario):
 SCALED = {"Deployment": 2, "StatefulSet": 1, "claim template": 1, "DaemonSet": 1, "ReplicaSet": 2}
 SCALED |= {"ReplicationController": 2, "StatefulSet at zero": None, "plain recreate": None}
 """How many pods must serve throughout."""
+TURNING_POINTS = {"ReplicationController": "PATCH /replicationcontrollers/"}
+TURNING_POINTS |= dict.fromkeys(["claim template", "ReplicaSet"], "POST /eviction")
 
 
 @pytest.mark.parametrize("scenario", SCALED)
 def test_a_sync_killed_with_its_state_deleted_keeps_the_count_and_leaves_no_old_pod(site, scenario, request):
-    """With `--kill-every 1` it dies after each write. Otherwise only after the one that gives the old form up."""
+    """With `--kill-every 1` it dies after each write. Otherwise only after its delete, or its turning point."""
     form, assert_finished = scaled(site, scenario)
     approval = f"Change\n\nReconciler-Approve: {site.name} recreate Queue/{site.namespace}/web"
     at_each = request.config.getoption("kill_every") == 1
-    turning = "PATCH /replicationcontrollers/" if scenario == "ReplicationController" else "DELETE /"
-    for number, writes in enumerate(itertools.count(1) if at_each else [turning], 1):
+    for number, writes in enumerate(itertools.count(1) if at_each else [TURNING_POINTS.get(scenario, "DELETE /")], 1):
         site.commit(*form(number), message=approval)
         with traffic(site) if SCALED[scenario] else nullcontext() as seen:
             finished = sync_killed_after(site, writes)

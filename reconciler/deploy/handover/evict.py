@@ -54,6 +54,9 @@ def replace_in_turn(session: Session, step: Step, workload: Live) -> None:
     numbered = workloads.behaviour(step.intent.rules).numbered
     evicted: list[Live] = []
     await_replacements = _await_namesakes if numbered else _await_count
+    if numbered and step.intent.hand_over and step.intent.hand_over.evict:
+        # The deploy that was cut off may have evicted one whose replacement is not ready yet.
+        _await_count(session, step, workload, evicted)
     # Pods that are not ready serve nobody, and need not wait for their turn.
     for pod in step.evict if numbered else sorted(step.evict, key=is_ready):
         if numbered or is_ready(pod):

@@ -43,6 +43,7 @@ def _of_creation(write: Write, changes: Changes, surroundings: Surroundings) -> 
 
 def _of_workload(write: Write, live: Live, changes: Changes, surroundings: Surroundings) -> Fate:
     pods = owners.pods_of(write.rules, live, surroundings)
+    pods = [*pods, *_left_to_evict(write, pods, surroundings)]
     if write.behaviour.serves:
         fate = rollout.fate_of(write, live, pods, changes, surroundings)
     else:
@@ -50,6 +51,14 @@ def _of_workload(write: Write, live: Live, changes: Changes, surroundings: Surro
     if owners.knows_pods(write.rules, live, surroundings):
         return fate
     return replace(fate, impact=merged(fate.impact, _estimate(write)))
+
+
+def _left_to_evict(write: Write, own: Sequence[Live], surroundings: Surroundings) -> list[Live]:
+    """Return the pods that an interrupted hand-over has yet to replace, and that the new form does not select."""
+    resumed = write.intent.hand_over
+    due = set(resumed.evict if resumed else ()) - {pod.uid for pod in own}
+    pods = running(surroundings.of(POD, write.key.namespace)) if due else ()
+    return [pod for pod in pods if pod.uid in due and not pod.controller]
 
 
 def _of_one_off(write: Write, pods: Sequence[Live]) -> Fate:
