@@ -99,7 +99,9 @@ class Daemon:
         self._schedule.start()
         for loop in (*self._feeds.platform.loops, self._until_read):
             loop.start()
-        self._stopping.wait()
+        # A signal may reach any thread, and its handler runs only once this one wakes.
+        while not self._stopping.wait(1):
+            pass
         self._shut_down()
         if self._fatal:
             raise self._fatal
