@@ -28,13 +28,15 @@ def read(reader: Reader, namespace: str, app: str) -> AppStatus | None:
     return secret.cached(_status_in) if secret else None
 
 
-def write(reader: Reader, namespace: str, app: str, status: AppStatus) -> None:
+def write(reader: Reader, namespace: str, app: str, status: AppStatus) -> Live:
     body = as_secret(namespace, _name(app), app, _bare(status))
     if len(body["data"]["state"]) > _STORED_BYTES:
         held = tuple(change for change in status.outcome.changes if change.held)
         shorter = replace(status, outcome=replace(status.outcome, changes=held[:_MOST_HELD], kept=()))
         body = as_secret(namespace, _name(app), app, _bare(shorter))
-    reader.wrote(SECRETS, reader.client.apply(SECRETS, body))
+    secret = reader.client.apply(SECRETS, body)
+    reader.wrote(SECRETS, secret)
+    return secret
 
 
 def _name(app: str) -> str:

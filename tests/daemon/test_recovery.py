@@ -2,11 +2,16 @@
 
 import itertools
 import json
+import os
 import shutil
+import signal
 import subprocess
 
 import pytest
+from msgspec.structs import replace
 
+from reconciler.api import stored_status
+from reconciler.cluster.reader import Reader
 from tests.harness import eventually
 from tests.manifests import config, deployment
 
@@ -174,3 +179,30 @@ def test_a_suspended_app_that_has_drifted_releases_no_dependent(site, remote, st
     daemon.hook()
     eventually(lambda: daemon.said("is suspended until") or value(site) == "2")
     assert value(site) == "1"
+
+
+def test_a_restarted_daemon_stores_its_status_again_when_that_is_deleted_or_restored(site, remote, start):
+    def stored():
+        return stored_status.read(Reader(site.client), site.state_namespace, site.name)
+
+    head = remote.push(config())
+    first = start(remote.url)
+    status = eventually(stored)
+    assert first.terminate() == 0
+    second = start(remote.url)
+    eventually(lambda: second.metric("app_deployed"))
+    older = replace(status, outcome=replace(status.outcome, revision="older"), fingerprint="")
+    stored_status.write(Reader(site.client), site.state_namespace, site.name, older)
+    eventually(lambda: stored().outcome.revision == head, 20)
+    site.kubectl("delete", "secret", f"reconciler-outcome.{site.name}")
+    eventually(stored, 20)
+
+
+def test_a_signal_stops_the_daemon_whichever_thread_gets_it(remote, start):
+    remote.push(config())
+    daemon = start(remote.url)
+    eventually(lambda: daemon.metric("app_deployed"))
+    # Linux offers a signal that is sent to a thread's id to that thread first.
+    threads = sorted(int(name) for name in os.listdir(f"/proc/{daemon.process.pid}/task"))
+    os.kill(next(one for one in threads if one != daemon.process.pid), signal.SIGTERM)
+    assert daemon.process.wait(15) == 0

@@ -255,6 +255,5 @@ class Deployer:
         found = replace(found, blocked=blocked, commit=None if blocked else _to_blame(head, app, record, found, known))
         self._memory = decide.remember(self._memory, found, record, final=final or blocked, now=now, pause=back_off)
         status, news = decide.status_after(known, found, blocked=blocked)
-        if news or status != known:
-            self._parts.latest.post(app, status)
+        self._parts.latest.post(app, status, is_carried=not news and status == known)
         return news

@@ -16,6 +16,8 @@ class Latest:
         self._clusters, self._emit, self.reachable = clusters, emit, reachable
         self._own: dict[str, AppStatus] = {}
         self._unsaved: set[str] = set()
+        self._versions: dict[str, str] = {}
+        """Of each app's Secret, as this replica left it. Another means that it was restored, or replaced."""
 
     def get(self, app: App) -> AppStatus | None:
         """Return the app's status. A cluster that is down has none, and does not hold up whoever asks."""
@@ -44,12 +46,17 @@ class Latest:
 
     def store(self, app: App) -> None:
         status = self._own.get(app.name)
-        if not status or (app.name not in self._unsaved and stored_status.secret_of(*self._place(app))):
+        if not status or (app.name not in self._unsaved and self._is_as_left(app)):
             return
-        stored_status.write(*self._place(app), status)
+        self._versions[app.name] = stored_status.write(*self._place(app), status).version
         self._unsaved.discard(app.name)
 
+    def _is_as_left(self, app: App) -> bool:
+        secret = stored_status.secret_of(*self._place(app))
+        return secret is not None and self._versions.setdefault(app.name, secret.version) == secret.version
+
     def hand_on(self, name: str) -> None:
+        self._versions.pop(name, None)
         if self._own.pop(name, None):
             self._emit(StateChanged(name))
 
