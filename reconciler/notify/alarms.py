@@ -22,6 +22,8 @@ TO_LAST = 15
 """Seconds for which what may pass by itself must last: an object that is down, or an error before any write."""
 TO_STAY_WELL = 30
 """Seconds for which an object must be healthy again. A pod that keeps crashing is ready now and then."""
+TO_ANSWER = 360
+"""Seconds for which a pending deploy answers for what it wrote. One whose process has died never ends by itself."""
 
 
 class Alarm(NamedTuple):
@@ -47,7 +49,7 @@ def read(standing: Standing, told: Mapping[str, str], now: datetime) -> Reading:
     if standing.unreachable:
         return Reading({}, frozenset(told))
     record, status, found = standing.record, standing.status, {one.kind: one for one in findings(standing)}
-    alarms = _of_objects(standing, found.get("unhealthy"))
+    alarms = _of_objects(standing, found.get("unhealthy"), now)
     if (failure := found.get("reverted") or found.get("failed")) and (last := record.last_deploy):
         alarms[DEPLOY] = Alarm(f"{last.number} {last.revision}", failure)
         if told.get(DEPLOY) != alarms[DEPLOY].mark:
@@ -65,10 +67,11 @@ def read(standing: Standing, told: Mapping[str, str], now: datetime) -> Reading:
     return Reading(alarms, frozenset(topic for topic in told if not _may_be_over(topic, standing, now)))
 
 
-def _of_objects(standing: Standing, finding: Finding | None) -> dict[str, Alarm]:
+def _of_objects(standing: Standing, finding: Finding | None, now: datetime) -> dict[str, Alarm]:
     """Return an alarm for each object that is down, unless a pending deploy answers for it."""
     record = standing.record
-    explained = set(record.unsettled if record.pending else ())
+    is_recent = record.pending is not None and seconds_since(record.pending.started, now) < TO_ANSWER
+    explained = set(record.unsettled if is_recent else ())
     down = (one for one in standing.health.those("unhealthy") if one.key not in explained)
     return {str(one.key): Alarm("", finding, TO_LAST) for one in down} if finding else {}
 

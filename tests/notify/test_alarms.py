@@ -92,6 +92,7 @@ def stuck(serves, created=()):
         ([(down(WEB), 5), (down(WEB, DB), 100), (down(DB), 5), (WELL, 100)], ["Unhealthy", "Recovered"]),
         ([(down(WEB), 100), (down(WEB, DB), 100), (down(WEB), 100)], ["Unhealthy", "Unhealthy", "Recovered in part"]),
         ([(down(WEB, standing=replace(WELL, record=DEPLOYING)), 100)], []),
+        ([(down(WEB, standing=replace(WELL, record=DEPLOYING)), 430)], ["Unhealthy"]),
         ([(down(DB, standing=replace(WELL, record=DEPLOYING)), 100)], ["Unhealthy"]),
         (
             [(down(WEB, standing=LEFT), 100), (WELL, 100)],
