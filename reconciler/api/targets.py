@@ -9,7 +9,7 @@ from functools import cache, partial
 
 from msgspec.structs import replace
 
-from reconciler.api import blame, charts, entries, lineage, masked_targets, windows
+from reconciler.api import blame, charts, entries, left_behind, lineage, masked_targets, windows
 from reconciler.api.approvals import approving
 from reconciler.api.options import Options
 from reconciler.api.revision import Revision
@@ -83,7 +83,8 @@ def is_blocked(revision: Revision, app: App, record: Record) -> bool:
     record = revisions.under(record, revision.snapshot.revision, revision.origin(app).place)
     rendered = revision.rendered(app)
     digest = rendered.digest
-    if digest == record.blocked or revision.snapshot.revision in record.left:
+    rolled_back = left_behind.by_rollbacks(record, revision.history, revision.snapshot.revision)
+    if digest == record.blocked or revision.snapshot.revision in rolled_back:
         return True
     # Whoever deployed or rolled back may not have had these commits, or may render them with another version of Helm.
     last = record.last_deploy
@@ -93,8 +94,10 @@ def is_blocked(revision: Revision, app: App, record: Record) -> bool:
         failed = []
     if revision.snapshot.revision in failed:
         return True
-    left = {_digest_at(revision, app, record, commit) for commit in (*record.left, *failed)}
-    return bool(digest) and digest in left - {_digest_at(revision, app, record, record.applied)}
+    left = {_digest_at(revision, app, record, commit) for commit in (*rolled_back, *failed)}
+    return bool(digest) and digest in (left | set(record.left_digests)) - {
+        _digest_at(revision, app, record, record.applied)
+    }
 
 
 def _digest_at(revision: Revision, app: App, record: Record, commit: str) -> str | None:
@@ -198,5 +201,5 @@ class RollbackTargets(_Targets):
             return Block(record.blocked, ())
         commits = [*self.revision.newer_heads(record), record.applied]
         left = tuple(dict.fromkeys(commit for commit in commits if commit != self.revision.snapshot.revision))
-        digests = (_digest_at(self.revision, self.app, record, commit) for commit in left)
-        return Block(next(filter(None, digests), "unread"), left)
+        digests = tuple(filter(None, (_digest_at(self.revision, self.app, record, commit) for commit in left)))
+        return Block(digests[0] if digests else "unread", left, digests)

@@ -4,6 +4,7 @@ These types are a stored format: every later release must open what this one wri
 """
 
 from collections.abc import Mapping
+from itertools import zip_longest
 from typing import Literal
 
 import msgspec
@@ -97,6 +98,12 @@ class Deploy(msgspec.Struct, frozen=True):
     def cut_off(self) -> bool:
         """Whether it has not ended in a judgement of its revision."""
         return self.result in ("pending", "interrupted", "superseded")
+
+    def only_confirms(self, before: "Deploy") -> bool:
+        """Return whether it found what that deploy had left, and not what a person or a third deploy had."""
+        if self.changes or self.trigger == "rollback":
+            return False
+        return self.commit.id == before.commit.id if self.commit and before.commit else not before.cut_off
 
 
 class HandOver(msgspec.Struct, frozen=True):
@@ -226,6 +233,8 @@ class Record(msgspec.Struct, frozen=True):
     """These two are as in `Place`."""
     suspension: Suspension | None = None
     obstacle: Obstacle | None = None
+    left_digests: tuple[str, ...] = ()
+    """Those of the revisions in `left`, for a daemon that cannot fetch them."""
 
     @property
     def unverified(self) -> tuple[Key, ...]:
@@ -248,6 +257,11 @@ class Record(msgspec.Struct, frozen=True):
         return next(iter(self.deploys), None)
 
     @property
+    def has_unfinished_rollback(self) -> bool:
+        last = self.last_deploy
+        return last is not None and last.trigger == "rollback" and last.cut_off
+
+    @property
     def running(self) -> Deploy | None:
         """The deploy that last changed what the app runs. One that is pending or was reverted does not count."""
         ended = [deploy for deploy in self.history if deploy.trigger != "repair"]
@@ -257,8 +271,10 @@ class Record(msgspec.Struct, frozen=True):
             is_undone = deploy.result == "rolled-back" or (is_undone and not deploy.good)
             if not is_undone:
                 standing.append(deploy)
-        changing = (deploy for deploy in standing if deploy.changes or deploy.trigger == "rollback")
-        return next(changing, standing[-1] if standing else None)
+        for deploy, before in zip_longest(standing, standing[1:]):
+            if before is None or not deploy.only_confirms(before):
+                return deploy
+        return None
 
     def place_of(self, revision: str, default_folder: str) -> Place:
         assert self.binding

@@ -61,6 +61,7 @@ class Block(NamedTuple):
 
     digest: str
     revisions: tuple[str, ...]
+    digests: tuple[str, ...] = ()
 
 
 class Proposal(NamedTuple):
@@ -101,7 +102,7 @@ def confirm(record: Record, proposal: Proposal, *, waits: bool) -> Record:
     healthy = not record.unverified and (waits or record.last_good == record.applied)
     revision = proposal.revision
     record = replace(record, applied=revision, deployed=revision, blocked="", left=(), doubted=proposal.doubted)
-    record = _past_hooks(_released(record, proposal), proposal)
+    record = _past_hooks(_released(replace(record, left_digests=()), proposal), proposal)
     return _as_last_good(record) if healthy else record
 
 
@@ -118,7 +119,8 @@ def begin(
         record = will_write(_verified_late(record, proposal), proposal.watched)
         left = _joined(record.left, block.revisions) if block else ()
         record = replace(record, blocked=block.digest if block else "", left=left, doubted=proposal.doubted)
-        record = replace(record, release=proposal.release, obstacle=None)
+        digests = _joined(record.left_digests, block.digests) if block else ()
+        record = replace(record, left_digests=digests, release=proposal.release, obstacle=None)
     record = _follow(record, proposal) if operation.moves_source else _read_from(record, proposal)
     return replace(record, pending=pending, applied=proposal.revision)
 
