@@ -13,6 +13,7 @@ from reconciler.model.policy import KindRules
 from reconciler.model.record import State
 from reconciler.model.transitions import Proposal
 from reconciler.observe.target import Target
+from reconciler.planning.desired import proof
 from reconciler.planning.rulebook import Rulebook
 
 _TARGETS = 20
@@ -46,12 +47,18 @@ def proposal_of(
         classes=Counter(change.class_ for change in plan.outcome.changes if not change.held),
         targets=tuple(islice(_targets(plan), _TARGETS)),
         doubted=plan.mass_deleted,
-        healthy_now=healthy_now - young,
+        healthy_now=healthy_now - young - _edited(plan, state),
         spared=() if verify_all else _untouched(plan, set(state.record.unwatched) - healthy_now),
         release=target.release,
         digest=target.rendered.digest,
         change_hooks=tuple(sorted(plan.change_hooks.values())),
     )
+
+
+def _edited(plan: Plan, state: State) -> set[Key]:
+    """Return the objects that someone has changed, whose health says nothing of the revision that wrote them."""
+    written = {step.key for step in plan.steps if step.intent.live and not proof.as_applied(step.intent)}
+    return written | set(proof.off_record(plan.entries, plan.steps, state.inventory))
 
 
 def _untouched(plan: Plan, keys: set[Key]) -> set[Key]:
@@ -80,10 +87,7 @@ def is_watched(step: Step) -> bool:
 
 def _written_off_record(plan: Plan, state: State) -> Iterator[Key]:
     """Yield the app's objects that match git through a write that its state lacks, being lost or restored."""
-    for key, entry in plan.entries.items():
-        known = state.inventory.get(key)
-        if entry and (known is None or (known.manifest != entry.manifest and known.fingerprint != entry.fingerprint)):
-            yield key
+    yield from proof.off_record(plan.entries, plan.steps, state.inventory)
     yield from (step.key for step in plan.steps if step.intent.entry is None and not step.intent.adopting)
 
 

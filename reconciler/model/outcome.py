@@ -164,6 +164,8 @@ class Outcome(msgspec.Struct, frozen=True):
     """Names one folder of one fleet, and is shared by that folder's apps on every cluster. It is never stored."""
     deploy: int = 0
     """Its number in the app's history, if it is listed there."""
+    off_record: bool = False
+    """An object matches git through a write that no deploy made, so nothing has judged it. It is never stored."""
     undecided: tuple[str, ...] = ()
     """The `deny` rules that `validate` cannot decide with no cluster."""
 

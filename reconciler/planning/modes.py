@@ -62,6 +62,7 @@ def limited(plan: Plan, operation: Operation, record: Record) -> Plan:
         return plan
     if not operation.judges_health and plan.outcome.revision != record.last_good:
         plan = _only_drift(plan)
+        plan = _leaving(plan, _stopgaps(plan, record))
     irreversible = {step.key: _why_irreversible(step) for step in plan.steps if step.change}
     reasons = [Problem(why, key) for key, why in irreversible.items() if why]
     plan = _leaving(plan, _with_dependents(plan, reasons), prunes=operation.prunes)
@@ -80,6 +81,13 @@ def _only_drift(plan: Plan) -> Plan:
     keys = {step.key for step in steps}
     changes = tuple(change for change in plan.outcome.changes if change.key in keys)
     return replace(plan, steps=steps, outcome=replace(plan.outcome, changes=changes))
+
+
+def _stopgaps(plan: Plan, record: Record) -> list[Problem]:
+    """Return the edits to workloads that were never seen healthy as git has them. They may be all that serves."""
+    cause = "a repair would replace its pods with ones that were never seen healthy. Commit a fix, or run sync"
+    rolling = (step.key for step in plan.steps if step.change and step.change.pods_replaced)
+    return [Problem(cause, key) for key in rolling if key in record.unverified]
 
 
 def _why_irreversible(step: Step) -> str | None:

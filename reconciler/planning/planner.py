@@ -12,6 +12,7 @@ from reconciler.model.outcome import Outcome
 from reconciler.model.plan import Plan
 from reconciler.model.record import Entry, State
 from reconciler.planning import classify, deletions, making_way, ordering, terminating, validation
+from reconciler.planning.desired import proof
 from reconciler.planning.desired.exemptions import Exemption
 from reconciler.planning.desired.found import Found
 from reconciler.planning.desired.shortlist import Shortlist
@@ -88,6 +89,7 @@ def make_plan(observed: Observed, granted: Granted) -> Plan:
         kept=notes.kept,
         skipped=notes.skipped,
         unfinished=bool(leaving.keys) or any(map(_waits_for_a_job, judged)),
+        off_record=any(proof.off_record(triage.entries, steps, observed.state.inventory)),
     )
     return Plan(
         redaction.without_secret_labels(outcome, changes.desired),

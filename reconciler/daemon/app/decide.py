@@ -137,7 +137,9 @@ def previewed(plan: Outcome, record: Record) -> Outcome | None:
     if plan.errors:
         return plan
     left_to_repair = all(change.drift and not record.suspended for change in plan.changes)
-    if record.verified and not record.blocked and left_to_repair:
+    is_deploying = record.pending is not None and record.pending.trigger != "repair"
+    is_settled = record.verified and not (record.blocked or is_deploying)
+    if is_settled and left_to_repair and not plan.off_record:
         return replace(plan, result="synced", changes=())
     return None
 

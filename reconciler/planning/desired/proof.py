@@ -1,6 +1,6 @@
 """Which objects are provably as we left them, and so need no dry run."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 
@@ -8,7 +8,7 @@ from reconciler.kube import additions, admitted, growth, ownership, workloads
 from reconciler.model import paths
 from reconciler.model.objects import Key, Live
 from reconciler.model.outcome import Problem
-from reconciler.model.plan import Autoscaler, Desired, Intent
+from reconciler.model.plan import Autoscaler, Desired, Intent, Step
 from reconciler.model.policy import KindRules
 from reconciler.model.record import HOOK_MARK, Entry, Marks, Record, State
 from reconciler.planning.desired import autoscalers
@@ -87,7 +87,7 @@ def _is_proved(intent: Intent, record: Record, full: bool) -> bool:
     if intent.live is None:
         # A Job runs again only when its manifest changes, or when someone deletes its failed run.
         return workloads.behaviour(intent.rules).runs_once and intent.key not in record.failed
-    return not full and intent.entry.admission == intent.admission and _as_applied(intent)
+    return not full and intent.entry.admission == intent.admission and as_applied(intent)
 
 
 def _adopts(intent: Intent) -> bool:
@@ -104,14 +104,28 @@ def _fingerprint(intent: Intent, live: Live) -> str:
     return ownership.fingerprint(live, intent.ignored)
 
 
-def _as_applied(intent: Intent) -> bool:
+def as_applied(intent: Intent) -> bool:
+    """Return whether nobody has changed the live object since we wrote it."""
     entry, live = intent.entry, intent.live
     return bool(entry and live and entry.uid == live.uid and entry.fingerprint == _fingerprint(intent, live))
 
 
 def untouched(intent: Intent) -> bool:
     """Return whether neither git nor anyone else has changed the object, so that only the server's rules may have."""
-    return intent.same_manifest and _as_applied(intent) and not intent.runs
+    return intent.same_manifest and as_applied(intent) and not intent.runs
+
+
+def off_record(
+    entries: Mapping[Key, Entry | None], steps: Iterable[Step], inventory: Mapping[Key, Entry]
+) -> Iterator[Key]:
+    """Yield the objects that match git through a write that the inventory lacks: a person's, or one that it lost."""
+    for key, entry in entries.items():
+        known = inventory.get(key)
+        if entry and (known is None or (known.manifest != entry.manifest and known.fingerprint != entry.fingerprint)):
+            yield key
+    # These only take their fields back from whoever wrote them.
+    quiet = (step.intent for step in steps if step.change is None and step.intent.applied_before)
+    yield from (intent.key for intent in quiet if not (intent.same_manifest or as_applied(intent)))
 
 
 def entry_for(intent: Intent, live: Live) -> Entry:
