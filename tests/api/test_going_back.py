@@ -1,13 +1,18 @@
 """Reverts, repairs and rollbacks, when the repository has changed around them."""
 
 import json
+import subprocess
 
 import pytest
 
 import reconciler
 from reconciler.api import operations
 from reconciler.api.options import Options
-from tests.harness import said
+from reconciler.cluster.reader import Reader
+from reconciler.cluster.state import Store
+from reconciler.model import transitions
+from tests.harness import eventually, said
+from tests.killing import killed_after
 from tests.manifests import config, deployment, job
 
 FAILING = job(image="migrate:crash")
@@ -159,3 +164,37 @@ def test_a_moved_object_goes_back_once_both_apps_have(site):
     site.kubectl("delete", "cm/settings")
     repair(site)
     assert value(site) == "old"
+
+
+def test_what_a_rollback_left_stays_blocked_where_its_commit_cannot_be_fetched(site, remote, start):
+    site.state_namespace = site.namespace
+    good = remote.push(config(k="1"))
+    site.sync()
+    remote.push(config(k="2"))
+    site.deploy(config(k="3"))
+    assert site.run("rollback", "--no-status-commit").returncode == 0
+    site.git("reset", "-q", "--hard", "HEAD~")
+    remote.push(config(k="3"), message="The same objects in another commit")
+    daemon = start(remote.url)
+    eventually(lambda: daemon.said("rolled it back") or value(site) == "3")
+    assert site.record().applied == good
+
+
+def test_a_sync_with_nothing_to_write_takes_the_place_of_a_rollback_that_was_cut_off(site):
+    site.deploy(config(k="1"))
+    site.deploy(config(k="2"))
+    command = [*killed_after("1"), *site.command("rollback", "--no-status-commit")[1:]]
+    with subprocess.Popen(command, cwd=site.folder, stderr=subprocess.DEVNULL) as killed:
+        site.shorten_leases(killed)
+    store = Store(Reader(site.client), site.state_namespace, site.name)
+    store.save_record(site.client, transitions.interrupt(store.record, "interrupted", "", ""))
+    assert site.record().has_unfinished_rollback and value(site) == "2"
+    assert site.sync().changes == () and not site.record().has_unfinished_rollback
+
+
+def test_a_sync_that_does_not_wait_after_lost_state_is_in_the_history_as_not_seen_healthy(site):
+    site.state_namespace = site.namespace
+    site.deploy(deployment(image="web:missing", replicas=1), wait=False)
+    site.kubectl("delete", "secrets", "-l", "reconciler/state")
+    site.sync(wait=False)
+    assert [deploy.unverified for deploy in site.record().history] == [True]
