@@ -1,241 +1,260 @@
-"""A repository, a cluster and a daemon with no I/O, driven by the real transitions and decisions.
+"""A repository, a cluster and two daemons with no I/O, driven by the real decisions, findings and alarms.
 
-Each app has a Deployment, whose image may be broken, and a ConfigMap. `front` depends on `base`.
+Each app has a Deployment and a ConfigMap. `base` may have a claim, and `front` depends on it.
 """
 
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
+from functools import cache
+
+from msgspec.structs import replace
 
 from reconciler.daemon.app import decide
 from reconciler.daemon.app.decide import Action, Memory, Rest, Situation
-from reconciler.model import app_state, transitions
-from reconciler.model.app import App, Binding
+from reconciler.model import app_state
+from reconciler.model.app_health import AppHealth, ObjectHealth
 from reconciler.model.app_state import AppStatus
 from reconciler.model.clock import timestamp
-from reconciler.model.objects import Key
 from reconciler.model.operation import ROLLBACK, SYNC
-from reconciler.model.outcome import Change, Outcome, Problem
-from reconciler.model.record import Record
-from reconciler.model.transitions import Block, Origin, Proposal
+from reconciler.model.outcome import Outcome, Problem
+from reconciler.model.standing import Standing
+from reconciler.model.transitions import Block
+from reconciler.notify import alarms
+from tests.daemon.model_app import TICK, TIMEOUT, AppWorld
+from tests.daemon.model_git import WEB, Git, Objects
 
-TIMEOUT, TICK = 100, 20
-WEB, CONFIG = Key("apps", "Deployment", "shop", "web"), Key("", "ConfigMap", "shop", "settings")
-ORIGIN = Origin(Binding("remote", (), ".", "shop"), "remote", "")
-
-
-class Objects(NamedTuple):
-    image: str
-    config: int = 0
-
-    @property
-    def healthy(self):
-        return self.image != "broken"
+_STEPS = 3
+"""How often a worker may act in one tick."""
 
 
-class Commit(NamedTuple):
-    objects: dict[str, Objects]
-    flaw: str | None = None
-    """`held` and `invalid` stop base. `unreadable` is a broken reconciler.yaml."""
+@cache
+def _times(seconds):
+    moment = datetime(2030, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds)
+    return moment, timestamp(moment)
 
 
-class Deploy(NamedTuple):
-    """One that has written, and waits for health."""
+@cache
+def _health(healthy, serving):
+    unwell = ObjectHealth(WEB, "progressing" if serving else "unhealthy", serves=serving)
+    return AppHealth(() if healthy else (unwell,), checked=_times(0)[1])
 
-    operation: object
-    proposal: Proposal
-    outcome: Outcome
-    waits_for_web: bool
-    began: int
-    by_daemon: bool
+
+class Daemon:
+    def __init__(self, head):
+        self.head, self.polls = head, True
 
 
 class World:
-    def __init__(self):
-        self.now = 0
-        self.commits, self.unfetchable = {}, set()
-        self.apps = {"base": AppWorld(self, "base", None)}
-        self.apps["front"] = AppWorld(self, "front", self.apps["base"])
-        self.head = self.fetched = self.commit(Commit(dict.fromkeys(self.apps, Objects("first"))))
-
-    @property
-    def moment(self):
-        return datetime(2030, 1, 1, tzinfo=UTC) + timedelta(seconds=self.now)
-
-    def commit(self, commit):
-        self.commits[name := f"c{len(self.commits)}"] = commit
-        return name
+    def __init__(self, witness):
+        self.witness, self.git = witness, Git()
+        self.now, (self.moment, self.stamp) = 0, _times(0)
+        self.head = self.git.commit(None, {"base": Objects("first", claim=True), "front": Objects("first")})
+        self.daemons = [Daemon(self.head), Daemon(self.head)]
+        base = AppWorld(self, "base", None)
+        self.apps = {"base": base, "front": AppWorld(self, "front", base)}
+        self.workers = {name: Worker(self, app, self.daemons[0]) for name, app in self.apps.items()}
 
     def tick(self):
         self.now += TICK
-        self.fetched = self.head
-        for _ in range(3):
-            for app in self.apps.values():
-                app.step()
+        self.moment, self.stamp = _times(self.now)
+        for daemon in self.daemons:
+            if daemon.polls:
+                daemon.head = self.head
+        for _ in range(_STEPS):
+            if not sum(worker.step() for worker in self.workers.values()):
+                break
+        for worker in self.workers.values():
+            worker.publish()
 
 
-class AppWorld:
-    def __init__(self, world, name, needs):
-        self.world, self.name, self.needs = world, name, needs
-        self.running, self.record, self.status = None, Record(name), None
-        self.memory, self.fetched_for, self.deploy = Memory(), None, None
-        self.daemon_deploys = []
-        """Each commit that the daemon wrote, with what the app that it needs was running then."""
+class Worker:
+    """One app's loops, in whichever daemon has it."""
 
-    def objects(self, commit):
-        return self.world.commits[commit].objects[self.name]
+    def __init__(self, world, app, daemon):
+        self.world, self.app = world, app
+        self.stored, self.told = None, {}
+        """These two are in the cluster."""
+        self.move_to(daemon)
 
-    def is_deployed(self, commit):
-        return app_state.is_deployed(self.record, self.status, commit)
+    def move_to(self, daemon):
+        """A new process, or the other replica, starts from what is in the cluster."""
+        if self.app.deploy and self.app.deploy.by_daemon:
+            self.app.deploy = None
+        self.daemon, self.memory, self.fetched_for, self.own = daemon, Memory(), None, None
+        self._left = self.stored
+        self.patience, self._resting, self._repaired, self._published = alarms.Patience(), None, None, None
 
-    def is_blocked(self, commit):
-        left = {self.objects(one) for one in self.record.left} - {self.running}
-        objects = self.objects(commit)
-        return bool(self.record.blocked) and (str(objects) == self.record.blocked or objects in left)
+    def status_for(self, daemon):
+        """As `Latest.at` does."""
+        status, head = (self.own if daemon is self.daemon else None) or self.stored, daemon.head
+        if status is None or status.outcome.revision == head or not status.fingerprint:
+            return status
+        is_same = app_state.is_kept_in_line(self.app.record, status) and status.fingerprint == self._fingerprint(head)
+        return app_state.carried_to(head, status) if is_same else status
 
-    def plan(self, commit):
-        flaw, wanted = self.world.commits[commit].flaw, self.objects(commit)
-        if flaw == "invalid" and not self.needs:
-            return Outcome(self.name, commit, "failed", errors=(Problem("invalid", WEB),))
-        if flaw == "held" and not self.needs:
-            return Outcome(self.name, commit, "held", (Change(WEB, "recreate", "destructive", "", held=True),))
-        live = self.running or (None, None)
-        keys = [key for key, old, new in zip((WEB, CONFIG), live, wanted, strict=True) if old != new]
-        return Outcome(self.name, commit, "planned", tuple(Change(key, "update", "in-place", "") for key in keys))
+    def _fingerprint(self, commit):
+        return "" if self.world.git.commits[commit].flaw else str(self.app.objects(commit))
 
-    def start(self, operation, commit, *, by_daemon=False, wait=True, block=None):
-        """As `deploy.sync` does. Returns the outcome, or None while the deploy waits."""
-        record, plan = self.record, self.plan(commit)
-        if plan.stopped:
-            return plan
-        written = {change.key for change in plan.changes}
-        healthy = self.running is not None and self.running.healthy
-        proposal = Proposal(
-            commit,
-            ORIGIN,
-            (WEB, CONFIG),
-            watched=[WEB] if WEB in written or record.binding is None else [],
-            healthy_now=record.unwatched if healthy else (),
-            spared=record.unwatched if written and not (by_daemon or healthy) else (),
+    def is_deployed(self, daemon):
+        return app_state.is_deployed(self.app.record, self.status_for(daemon), daemon.head)
+
+    def standing(self, daemon):
+        record, cluster = self.app.record, self.app.cluster
+        health = (
+            _health(cluster.running.healthy, cluster.serving) if record.applied and cluster.running else AppHealth()
         )
-        earlier = transitions.to_verify(record, operation, proposal)
-        outcome = Outcome(self.name, commit, "synced", plan.changes, applied=bool(written))
-        if not (written or record.pending or record.binding is None or operation.interrupts or (wait and earlier)):
-            self.record = transitions.confirm(record, proposal, waits=wait)
-            return outcome
-        if by_daemon and written:
-            self.daemon_deploys.append((commit, self.needs and self.needs.running))
-        self.record = transitions.begin(record, operation, proposal, "test", self._stamp(), block)
-        self.running = self.objects(commit)
-        if not wait:
-            self.record = transitions.finish(self.record, operation, proposal, ("synced", ""), "", waited=False)
-            return outcome
-        self.deploy = Deploy(
-            operation, proposal, outcome, WEB in {*earlier, *proposal.watched}, self.world.now, by_daemon
-        )
-        return None
-
-    def roll_back(self, commit, clone_head):
-        self.interrupt("interrupted")
-        self.start(ROLLBACK, commit, block=Block(str(self.objects(clone_head)), (self.record.applied,)))
-
-    def interrupt(self, result):
-        if deploy := self.deploy:
-            self.deploy, self.record = None, transitions.interrupt(self.record, result, "cut off", self._stamp())
-            if deploy.by_daemon and result == "interrupted":
-                self._ended(Outcome(self.name, deploy.outcome.revision, "failed", errors=(Problem("cut off"),)))
-
-    def restart(self):
-        if self.deploy and self.deploy.by_daemon:
-            self.deploy = None
-        self.memory, self.fetched_for = Memory(), None
+        return Standing(record=record, status=self.status_for(daemon), health=health)
 
     def step(self):
-        if self.deploy:
-            self._wait()
-        else:
-            self._decide()
+        """Returns whether it did anything."""
+        app = self.app
+        if app.deploy:
+            return self._wait(app.deploy)
+        if self.own and self.stored is not self._left:
+            self._store()
+        needed = app.needs and self.world.workers[app.needs.name]
+        seen = app.record, app.cluster, self.daemon.head, self.memory
+        seen += (needed.app.record, needed.own, needed.stored, needed.daemon) if needed else ()
+        if self._resting and self._resting[0] == seen and self.world.now < self._resting[1]:
+            return False
+        action = self._act()
+        self._resting = (seen, action.until) if isinstance(action, Rest) else None
+        if not app.deploy:
+            self._repair()
+        return not isinstance(action, Rest)
 
-    def _stamp(self):
-        return timestamp(self.world.moment)
+    def interrupt(self):
+        deploy = self.app.interrupt("interrupted")
+        if deploy and deploy.by_daemon:
+            self._ended(Outcome(self.app.name, deploy.proposal.revision, "failed", errors=(Problem("cut off"),)))
 
-    def _wait(self):
-        deploy, world = self.deploy, self.world
-        if deploy.began == world.now:
-            return
-        if self.running.healthy or not deploy.waits_for_web:
-            ending = ("synced", "")
-            self.record = transitions.finish(self.record, deploy.operation, deploy.proposal, ending, "", waited=True)
-            outcome = deploy.outcome
-        elif world.now - deploy.began >= TIMEOUT:
-            outcome = self._fail(deploy)
-        else:
-            if deploy.by_daemon and self._has_successor():
-                self.interrupt("superseded")
-            return
-        self.deploy = None
-        if deploy.by_daemon:
+    def _wait(self, deploy):
+        outcome = self.app.wait()
+        if outcome and deploy.by_daemon:
             self._ended(outcome)
+        elif not outcome and deploy.by_daemon and deploy.began < self.world.now and self._has_successor(deploy):
+            self.app.interrupt("superseded")
+        return self.app.deploy is None
 
-    def _has_successor(self):
-        head = self.world.fetched
-        readable = self.world.commits[head].flaw != "unreadable"
-        takes_over = readable and not self._wait_at(head) and not self.plan(head).stopped
-        allowed = decide.may_supersede(self.record, TIMEOUT, self.world.moment)
-        return takes_over and allowed and self.objects(head) != self.running
+    def _has_successor(self, deploy):
+        app, head = self.app, self.daemon.head
+        if app.objects(head) == app.objects(deploy.proposal.revision) or self._wait_reason():
+            return False
+        takes_over = self.world.git.commits[head].flaw != "unreadable" and not app.plan(head)[0].outcome.stopped
+        return takes_over and decide.may_supersede(app.record, TIMEOUT, self.world.moment)
 
-    def _fail(self, deploy):
-        good, errors = transitions.revert_target(self.record), (Problem("crashes", WEB),)
-        record = transitions.condemn(self.record, str(self.running), [WEB])
-        if good is None or good in self.world.unfetchable:
-            self.record = transitions.fail(record, "crashes", self._stamp())
-            return Outcome(self.name, deploy.outcome.revision, "failed", errors=errors, applied=True)
-        record = transitions.will_write(transitions.begin_revert(record, Proposal(good, ORIGIN, ())), [WEB])
-        self.running, self.record = self.objects(good), transitions.finish_revert(record, "crashes", self._stamp())
-        return Outcome(self.name, deploy.outcome.revision, "rolled-back", errors=errors, applied=True)
+    def _wait_reason(self):
+        app = self.app
+        undeployed = app.needs and not self.world.workers[app.needs.name].is_deployed(self.daemon) and app.needs.name
+        suspended, now = app.record.suspended, self.world.moment
+        return decide.wait_for(app.app, suspended=suspended, scheduled=False, undeployed=undeployed, now=now)
 
-    def _wait_at(self, head):
-        undeployed = self.needs.name if self.needs and not self.needs.is_deployed(head) else None
-        suspended, now = self.record.suspended, self.world.moment
-        return decide.wait_for(App(self.name), suspended=suspended, scheduled=False, undeployed=undeployed, now=now)
-
-    def _decide(self):
+    def _act(self):
         """As `Deployer.step` does."""
-        world, record = self.world, self.record
-        head, wait = world.fetched, self._wait_at(world.fetched)
-        situation = Situation(head, record, world.commits[head].flaw == "unreadable", wait, self.fetched_for)
+        world, app, record = self.world, self.app, self.app.record
+        head, wait = self.daemon.head, self._wait_reason()
+        situation = Situation(head, record, world.git.commits[head].flaw == "unreadable", wait, self.fetched_for)
         action = decide.decide(situation, self.memory, world.now)
         if isinstance(action, Rest):
             assert action.until > world.now
-        elif action is Action.FETCH:
-            world.fetched, self.fetched_for = world.head, record.applied
-        elif action is Action.RESUME:
-            operation, block = SYNC, None
-            if record.last_deploy.trigger == "rollback":
-                operation, block = ROLLBACK, Block(record.blocked, ())
-            outcome = None
-            if record.applied not in world.unfetchable:
-                outcome = self.start(operation, record.applied, by_daemon=True, block=block)
-            if not self.deploy:
-                self._ended(outcome)
+            return action
+        if action is Action.FETCH:
+            self.daemon.head, self.fetched_for = world.head, record.applied
+            return action
+        if action is Action.RESUME:
+            self._resume(record)
         elif action is Action.REJECT:
-            self._post(Outcome(self.name, head, "failed", errors=(Problem("unreadable"),)), final=True)
-        elif self.is_blocked(head):
-            self._post(Outcome(self.name, head, "failed", errors=(Problem("blocked"),)))
+            self._post(Outcome(app.name, head, "failed", errors=(Problem("unreadable", file="r"),)), final=True)
+        elif self._carries_over(head):
+            pass
+        elif app.is_blocked(head):
+            self._post(Outcome(app.name, head, "failed", errors=(Problem("blocked"),)))
         elif action is Action.PREVIEW:
-            plan = self.plan(head)
-            outcome = decide.previewed(plan, record)
+            plan = app.plan(head)[0].outcome
+            if outcome := decide.previewed(plan, record):
+                world.witness.reported(app, outcome, waited=False)
             self._post(outcome or plan, waiting="" if outcome else wait.reason)
-        elif outcome := self.start(SYNC, head, by_daemon=True):
+        elif outcome := app.start(SYNC, head, by_daemon=True):
             self._post(outcome)
+        if app.record.applied == head:
+            self.fetched_for = head
+        return action
+
+    def _resume(self, record):
+        operation, block, outcome = SYNC, None, None
+        if record.last_deploy.trigger == "rollback":
+            operation, block = ROLLBACK, Block(record.blocked, ())
+        if self.world.git.has(record.applied):
+            outcome = self.app.start(operation, record.applied, by_daemon=True, block=block)
+        if not self.app.deploy:
+            self._ended(outcome)
+
+    def _carries_over(self, head):
+        app, git, known = self.app, self.world.git, self.own or self.stored
+        if not (known and known.fingerprint and decide.may_carry_over(self.memory, known, app.record)):
+            return False
+        since = known.outcome.revision
+        has_approvals = not app.needs and git.mentioning("", head, since=since)
+        if known.fingerprint != self._fingerprint(head) or not git.contains(head, since) or has_approvals:
+            return False
+        self.own = app_state.carried_to(head, known)
+        self.memory = decide.remember(self.memory, self.own, app.record, final=False, now=self.world.now, pause=_pause)
+        return True
 
     def _ended(self, outcome):
-        self.memory = decide.remember_resume(self.memory, self.record, self.world.now, lambda _: TICK)
-        if outcome and outcome.revision == self.world.fetched:
+        self.memory = decide.remember_resume(self.memory, self.app.record, self.world.now, _pause)
+        if outcome and outcome.revision == self.daemon.head:
             self._post(outcome)
 
     def _post(self, outcome, *, waiting="", final=False):
-        found, blocked = AppStatus(outcome, self.record.applied, waiting), self.is_blocked(outcome.revision)
-        self.memory = decide.remember(
-            self.memory, found, self.record, final=final or blocked, now=self.world.now, pause=lambda _: TICK
-        )
-        self.status, _ = decide.status_after(self.status, found, blocked=blocked)
+        app = self.app
+        blocked = not final and app.is_blocked(outcome.revision)
+        found = AppStatus(outcome, app.record.applied, waiting, blocked=blocked)
+        if app_state.is_lasting(found):
+            found = replace(found, fingerprint=self._fingerprint(outcome.revision))
+        now = self.world.now
+        self.memory = decide.remember(self.memory, found, app.record, final=final or blocked, now=now, pause=_pause)
+        known = self.own or self.stored
+        status, news = decide.status_after(known, found, blocked=blocked)
+        self.own = status
+        if news or status != known:
+            self._store()
+
+    def _store(self):
+        self.stored = self._left = self.own
+
+    def _repair(self):
+        """As `Repairer.repair` does, after each change that a watch or the worker would notice."""
+        app, record = self.app, self.app.record
+        if self._repaired == (app.cluster, record.suspended, record.blocked):
+            return
+        if not (record.applied and self.world.git.has(record.applied)):
+            return
+        notes = app.repair() if not record.suspended else ("drifted",) * (app.cluster.running != app.cluster.written)
+        self._repaired, known = (app.cluster, record.suspended, record.blocked), self.own or self.stored
+        if known and known.drift != notes:
+            self.own = replace(known, drift=notes)
+            self._store()
+
+    def publish(self):
+        """Show each daemon's page and metrics to the witness, and send the notifications that are due."""
+        world, app = self.world, self.app
+        seen = app.record, app.cluster, self.own, self.stored, self.told, *(daemon.head for daemon in world.daemons)
+        is_abandoned = app.record.pending and not app.deploy
+        if seen == self._published and not (self.patience.is_waiting or is_abandoned):
+            return
+        standing = self.standing(self.daemon)
+        if seen != self._published:
+            world.witness.shown(app, standing, self.daemon.head)
+            for daemon in world.daemons:
+                if daemon is not self.daemon and (daemon.head, self.stored) != (self.daemon.head, self.own):
+                    world.witness.shown(app, self.standing(daemon), daemon.head)
+        self._published = seen
+        reading = self.patience.settled(alarms.read(standing, self.told, world.moment), self.told, world.now)
+        news = alarms.news(standing, reading, self.told)
+        for notice in news.notices:
+            world.witness.notified(app, standing, notice, self.told.keys() - news.told.keys())
+        self.told = news.told
+
+
+def _pause(failures):
+    return TICK
