@@ -5,7 +5,7 @@ IMAGE := build/image.tar
 # These need more than Python and git, and have targets of their own.
 APART := --ignore tests/alerts --ignore tests/browser --ignore tests/containers
 # The longest of the others, which would take `make test` to its limit of 10 minutes, and those that sign commits.
-LONG := tests/charts tests/faults tests/included tests/notify/test_delivery.py tests/teams tests/deploy/test_hooks.py $(wildcard tests/api/test_pull_*.py) \
+LONG := tests/charts tests/faults tests/included tests/notify/test_delivery.py tests/teams tests/upgrade tests/deploy/test_hooks.py $(wildcard tests/api/test_pull_*.py) \
 	tests/api/test_signers.py $(addprefix tests/daemon/,test_merge_results.py test_other_forges.py test_pull_requests.py)
 
 # Each worker would otherwise compile every test again, and each command that a test runs the whole package.
@@ -48,6 +48,7 @@ test-containers: $(READY) $(if $(filter tests/containers tests/containers/ %/tes
 
 test-faults: $(READY)
 	$(BIN)/pytest -q -s tests/faults --sequences 200
+	$(BIN)/python -m tests.daemon.model_sequence 0 100000
 	$(BIN)/pytest -q -n 4 tests/deploy/test_hand_overs.py -k killed --kill-every 1
 	$(BIN)/pytest -q -n 4 tests -k 'fuzzing or random or damaged or agreement or state_machine' $(APART) \
 		--seed $$(date +%j)0 --seeds 10 --hypothesis-profile thorough
