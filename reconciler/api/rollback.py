@@ -26,8 +26,9 @@ def _is_named(deploy: Deploy, to: str) -> bool:
 
 
 def _earlier_good(record: Record) -> list[str]:
-    if record.has_unfinished_rollback:
-        return [record.deploys[0].revision]
+    last = record.last_deploy
+    if last and last.trigger == "rollback" and last.cut_off:
+        return [last.revision]
     finished = [deploy for deploy in record.deploys if deploy.result in ("synced", "held")]
     good = [deploy for deploy in finished if deploy.good]
     unfinished = record.pending is not None or record.applied not in (record.last_good, record.deployed)

@@ -128,9 +128,9 @@ def _has_work(order: Order, planned: _Planned) -> bool:
         return True
     if record.pending or record.binding is None or operation.interrupts:
         return True
-    if operation.prunes and (record.hand_overs or record.has_unfinished_rollback):
+    if operation.prunes and (record.hand_overs or record.ends_cut_off):
         return True
-    return order.wait and bool(transitions.to_verify(record, operation, planned.proposal))
+    return order.wait and bool(planned.proposal.spared or transitions.to_verify(record, operation, planned.proposal))
 
 
 def _concluded(outcome: Outcome, deferred: Collection[Problem]) -> Outcome:
@@ -179,7 +179,7 @@ def _write(order: Order, planned: _Planned, lease: Lease) -> Outcome:
         raise
     outcome = _concluded(attempt.outcome(), deferred)
     listed = bool(plan.outcome.changes or plan.turns or earlier or before.pending or operation.interrupts)
-    listed = listed or (operation.moves_source and bool(proposal.watched or before.has_unfinished_rollback))
+    listed = listed or (operation.moves_source and bool(proposal.watched or before.ends_cut_off))
     planned = planned._replace(proposal=proposal._replace(desired={*proposal.desired, *attempt.verified_keys}))
     _finish(journal, planned, outcome if listed else None, list(session.shortfalls), waited=order.wait)
     if order.wait and operation.moves_last_good:

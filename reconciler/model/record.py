@@ -257,9 +257,9 @@ class Record(msgspec.Struct, frozen=True):
         return next(iter(self.deploys), None)
 
     @property
-    def has_unfinished_rollback(self) -> bool:
-        last = self.last_deploy
-        return last is not None and last.trigger == "rollback" and last.cut_off
+    def ends_cut_off(self) -> bool:
+        """Whether the history needs another deploy to say what became of its last."""
+        return self.last_deploy is not None and self.last_deploy.cut_off
 
     @property
     def running(self) -> Deploy | None:

@@ -188,8 +188,8 @@ def test_a_sync_with_nothing_to_write_takes_the_place_of_a_rollback_that_was_cut
         site.shorten_leases(killed)
     store = Store(Reader(site.client), site.state_namespace, site.name)
     store.save_record(site.client, transitions.interrupt(store.record, "interrupted", "", ""))
-    assert site.record().has_unfinished_rollback and value(site) == "2"
-    assert site.sync().changes == () and not site.record().has_unfinished_rollback
+    assert site.record().ends_cut_off and value(site) == "2"
+    assert site.sync().changes == () and not site.record().ends_cut_off
 
 
 def test_a_sync_that_does_not_wait_after_lost_state_is_in_the_history_as_not_seen_healthy(site):

@@ -1,4 +1,4 @@
-"""A workload that someone has edited by hand, beside a revision that was never seen healthy."""
+"""Edits by hand and other changes, beside a revision that was never seen healthy."""
 
 from tests.api.test_going_back import repair
 from tests.harness import eventually, said
@@ -44,3 +44,11 @@ def test_a_sync_waits_for_the_health_of_an_edit_that_was_then_committed(site):
     site.kubectl("set", "image", "deploy/web", "main=web:missing")
     site.commit(deployment(image="web:missing", replicas=1))
     assert (site.sync(timeout=2).result, site.record().last_good, site.image()) == ("rolled-back", good, "web:1")
+
+
+def test_a_sync_whose_only_change_has_to_wait_still_warns_of_what_is_unhealthy(site):
+    user = deployment("user", replicas=1, container={"envFrom": [{"configMapRef": {"name": "settings"}}]})
+    site.deploy(deployment(replicas=1), user, config())
+    site.deploy(deployment(image="web:missing", replicas=1), user, config(), wait=False)
+    outcome = site.deploy(deployment(image="web:missing", replicas=1), user)
+    assert outcome.unfinished and "not recorded as good" in said(outcome.warnings)

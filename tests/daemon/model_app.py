@@ -138,8 +138,8 @@ class AppWorld:
             self.world.witness.daemon_syncs(self, commit, writes=writes)
         deletes = plan.approvals and not self.claim_in_use
         unrecorded = not self.holds(commit) or (wanted.claim and not self.cluster.owns_claim)
-        is_due = record.pending or record.has_unfinished_rollback or operation.interrupts
-        has_work = writes or deletes or unrecorded or is_due or (wait and earlier)
+        is_due = record.pending or record.ends_cut_off or operation.interrupts
+        has_work = writes or deletes or unrecorded or is_due or (wait and (earlier or proposal.spared))
         if not has_work:
             self.cluster = self.cluster._replace(unwritten=False)
             self.record = self._approved(transitions.confirm(record, proposal, waits=wait), trailers, plan)
