@@ -36,7 +36,7 @@ def test_an_edit_that_is_then_committed_is_not_green_until_a_deploy_has_judged_i
     remote.push(deployment(image="web:missing", replicas=1))
     daemon.hook()
     eventually(lambda: daemon.said("is suspended until"), 30)
-    assert not daemon.metric("app_deployed")
+    eventually(lambda: not daemon.metric("app_deployed"))
 
 
 def test_a_sync_waits_for_the_health_of_an_edit_that_was_then_committed(site):

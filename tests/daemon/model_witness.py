@@ -101,7 +101,7 @@ class Witness:
                 self.broken_since.pop(app.name, None)
 
     def _broken_rollout_ends(self, world, app):
-        judged = next((one.number for one in app.record.history if one.result in ("failed", "rolled-back")), 0)
+        judged = next((one.finished for one in app.record.history if one.result in ("failed", "rolled-back")), "")
         since, before = self.broken_since.get(app.name, (None, None))
         if before != judged:
             self.broken_since[app.name] = since, _ = world.now, judged
