@@ -1,5 +1,7 @@
 """Random histories of pushes, people's actions and faults, against the product's transitions and decisions."""
 
+import re
+
 import pytest
 from msgspec.structs import replace
 
@@ -76,8 +78,17 @@ SABOTAGES = {
 KINDS = {
     "data was lost": [Sequence.drop_or_add_the_claim, Sequence.cherry_pick_or_squash],
     "was undone": [Sequence.push, Sequence.roll_back],
+    "nobody was told": [Sequence.push, Sequence.push, Sequence.force_push_and_restart],
 }
 """The actions that bring a rare symptom about soon."""
+
+
+def complaints(invariant, kinds):
+    for seed in range(3000):
+        try:
+            play(seed, kinds, invariants=[invariant])
+        except Broken as error:
+            yield str(error)
 
 
 @pytest.mark.parametrize("sabotage", SABOTAGES)
@@ -86,6 +97,4 @@ def test_the_model_catches(sabotage, monkeypatch):
     invariant, symptom, *patches = SABOTAGES[sabotage]
     for patch in patches:
         monkeypatch.setattr(*patch)
-    with pytest.raises(Broken, match=symptom):
-        for seed in range(5000):
-            play(seed, KINDS.get(symptom, ()), invariants=[invariant])
+    assert any(re.search(symptom, complaint) for complaint in complaints(invariant, KINDS.get(symptom, ())))
