@@ -61,6 +61,8 @@ def _objects(reader: Reader, state_namespace: str, app: str, secrets: Future[lis
     grouped = live.by_resource(live.resources_of(catalog, inventory))
     for resource in sorted(grouped, key=lambda resource: not resource.scalable):
         _on_the_side(partial(live.owned, reader, app, resource, grouped[resource]))
-    _on_the_side(partial(live.terminating_namespaces, reader, {key.namespace for key in inventory} - {""}))
+    # A single namespace is read by its name, and the reader remembers only lists.
+    if len(namespaces := {key.namespace for key in inventory} - {""}) > 1:
+        _on_the_side(partial(live.terminating_namespaces, reader, namespaces))
     _on_the_side(partial(live.autoscalers, reader, catalog, live.scalable_namespaces(grouped)))
     admission.lists(reader, catalog)

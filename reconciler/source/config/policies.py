@@ -14,13 +14,14 @@ import reconciler
 from reconciler.kube.kinds import is_custom
 from reconciler.model import expression
 from reconciler.model.errors import SourceError
+from reconciler.model.objects import digest
 from reconciler.model.outcome import Problem
 from reconciler.model.policy import CHANGE_FIELDS, HealthRule, KindRules, Policy, PolicyFile
+from reconciler.source import cache as results
 from reconciler.source.config import load
 from reconciler.source.config.apps import configuration_file
 from reconciler.source.config.load import Fault, attempt
 from reconciler.source.errors import FileErrors
-from reconciler.source.parse.documents import documents
 from reconciler.source.snapshot import Snapshot
 
 FOLDER = ".reconciler"
@@ -88,8 +89,14 @@ def _health_rule(group: str, kind: str) -> HealthRule | None:
 @cache
 def _shipped(file: Path) -> PolicyFile:
     """Read it with the fast parser, and unchecked. The tests read it as they would a user's."""
-    (document,) = documents(file.read_text(encoding="utf-8"))
-    return msgspec.convert(document.value, PolicyFile)
+    data = file.read_bytes()
+    key = ("shipped", digest(data))
+    if (policy := results.load(key, PolicyFile)) is None:
+        from reconciler.source.parse.documents import documents
+
+        policy = msgspec.convert(next(documents(data.decode())).value, PolicyFile)
+        results.store(key, policy)
+    return policy
 
 
 def _policy_files(snapshot: Snapshot) -> list[str]:
