@@ -19,6 +19,8 @@ ROUNDS = 5
 PATIENCE = 30
 """Seconds after which a command has been repeated enough."""
 CHANGED = 10
+FOR_FLUX = 2000
+"""With more objects it takes minutes, and is far behind kubectl."""
 _FLUX_LABELS = ("kustomize.toolkit.fluxcd.io/name: peer", "kustomize.toolkit.fluxcd.io/namespace: default")
 _KUSTOMIZATION = {
     "apiVersion": "kustomize.toolkit.fluxcd.io/v1",
@@ -114,7 +116,7 @@ def compare(on: Bench, services: int) -> None:
     contest.ours.change(CHANGED)
     contest.theirs.change(CHANGED)
     plans = {"reconciler": lambda: ours("plan", changes=CHANGED), "kubectl": lambda: contest.diff(CHANGED)}
-    report("Plan, 10 changed", contest.alternate(plans | {"flux": contest.flux}))
+    report("Plan, 10 changed", contest.alternate(plans | ({"flux": contest.flux} if objects < FOR_FLUX else {})))
     cold = {
         "reconciler": lambda: ours("plan", changes=CHANGED, cold=True),
         "kubectl": lambda: contest.diff(CHANGED, cold=True),
