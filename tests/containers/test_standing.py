@@ -8,8 +8,8 @@ from tests.harness import eventually
 
 DATA = {"volumes": [{"name": "data", "emptyDir": {}}]}
 MOUNT = {"volumeMounts": [{"name": "data", "mountPath": "/data"}]}
-CRASHES = "[ -e /data/ran ] && exit 3; touch /data/ran; serve & sleep 8; exit 3"
-STOPS_ANSWERING = "serve & sleep 8; killall httpd; sleep 1000"
+CRASHES = "[ -e /data/ran ] && exit 3; touch /data/ran; serve & sleep 12; exit 3"
+STOPS_ANSWERING = "serve & sleep 12; killall httpd; sleep 1000"
 
 
 @pytest.mark.parametrize(("command", "cause"), [(CRASHES, "exit code 3"), (STOPS_ANSWERING, "Running and not ready")])
@@ -22,4 +22,5 @@ def test_a_pod_that_breaks_after_its_deploy_is_named_with_its_cause(site, comman
 
         assert not down()
         (workload,) = eventually(down)
-    assert cause in workload.cause and workload.failing_pod.name in site.pods()
+    (pod,) = site.pods().values()
+    assert cause in workload.cause and workload.failing_pod.name == pod.key.name
