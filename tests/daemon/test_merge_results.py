@@ -91,6 +91,22 @@ def test_a_change_whose_app_is_retired_before_it_is_deployed_is_not_green(hosted
     assert settled(hosted, head, "plan")[0] == "success"
 
 
+def test_a_commit_that_was_deployed_unseen_does_not_get_the_next_ones_failure(hosted, site, running, start):
+    daemon = running(config(k="1"))
+    with site.project() as project:
+        records.suspend(project.clusters, site.name)
+    number, _ = hosted.propose("next", config(k="2"))
+    good = hosted.merge(number)
+    eventually(lambda: "waits" in hosted.latest(good, "sync")[1])
+    daemon.terminate()
+    assert site.run("resume").returncode == 0
+    assert site.run("sync").returncode == 0
+    broken = hosted.push(files={"broken.yaml": "a: ["})
+    hosted.serve(start)
+    assert [settled(hosted, commit, "sync")[0] for commit in (good, broken)] == ["success", "failure"]
+    assert "synced -->" in hosted.comment(number) and "reconciler history" in hosted.comment(number)
+
+
 def test_a_pull_request_that_touches_no_app_passes_and_never_gets_a_comment(hosted, running):
     running(config())
     number, head = hosted.propose("docs", files={"README.md": "Words"})

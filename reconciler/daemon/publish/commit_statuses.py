@@ -16,7 +16,7 @@ from reconciler.forges import DeploySummary, Failures, PullRequest
 from reconciler.forges.comments import Stage
 from reconciler.forges.statuses import SYNC, Check
 from reconciler.model.app_state import AppStatus, is_deployed
-from reconciler.model.outcome import Outcome
+from reconciler.model.outcome import Outcome, Problem
 from reconciler.model.record import Record
 
 _COMMITS = 50
@@ -144,6 +144,8 @@ class CommitStatuses:
         """Give each app's latest outcome to its commit and those before, and return why the other apps wait."""
         order, waiting = list(self._commits), {}
         for stored, current, record in apps.values():
+            if stored and not stored.outcome.deployed and stored.outcome.revision != record.last_good:
+                self._credit_last_good(head, record, order)
             for status in filter(None, [stored] if stored is current else [stored, current]):
                 outcome = status.outcome
                 if outcome.revision not in order:
@@ -160,6 +162,17 @@ class CommitStatuses:
                     if outcome.name in head.apps or outcome.name in (noted.entries or ()):
                         noted.result.add(outcome)
         return waiting
+
+    def _credit_last_good(self, head: Head, record: Record, order: list[str]) -> None:
+        """Keep a later commit's failure from those whose own success was replaced before we saw it."""
+        deploy = next((deploy for deploy in record.history if deploy.good), None)
+        if not deploy or deploy.result != "synced" or deploy.revision not in order[:-1] or record.app not in head.apps:
+            return
+        note = Problem(f"deploy {deploy.number} had already applied this. reconciler history says what it changed.")
+        outcome = Outcome(record.app, deploy.revision, "synced", applied=True, warnings=(note,), deploy=deploy.number)
+        for commit in order[: order.index(deploy.revision) + 1]:
+            if record.app not in (result := self._commits[commit].result).first:
+                result.add(outcome)
 
     def _recall(self, head: Head) -> None:
         """Take up the commits since the last one whose status is a success, as an earlier process left them."""
