@@ -258,6 +258,11 @@ class Revision:
         """Return why an app may not be deployed, if the other tool would check a signature that nothing checks here."""
         if app.included and app.included.verified and self._selection.signers is None:
             return f"Flux verifies the signatures of {app.included.verified}. Give its keys with --signers FILE"
+        if app.included and app.included.signed_artifact:
+            return (
+                f"Flux verifies the signature of {app.included.signed_artifact}, and reconciler cannot. "
+                "Pin it with an OCIRepository's ref.digest, or remove its verify"
+            )
         return None
 
     def target(self, app: App, operation: Operation = SYNC, rendered: Rendered | None = None) -> Target:

@@ -108,6 +108,8 @@ class Included(msgspec.Struct, frozen=True):
     """It may define other apps, and could not be read."""
     verified: str = ""
     """The git source whose signatures the other tool checks. Only `--signers` takes that over."""
+    signed_artifact: str = ""
+    """The chart or artifact whose signature the other tool checks, and that no digest pins. Nothing takes that over."""
     predecessor: Predecessor | None = None
     ranges: tuple[Range, ...] = ()
     pins: dict[str, str] = {}

@@ -70,6 +70,18 @@ def test_a_source_whose_commits_flux_verifies_is_planned_and_not_deployed_withou
     assert "--signers" in said(plan.warnings) and "--signers" in said(synced.errors)
 
 
+def test_a_chart_whose_signature_flux_verifies_is_planned_and_not_deployed(flux, site, tmp_path):
+    package(tmp_path, "1.0.0")
+    with serving(tmp_path) as (url, _):
+        helm("repo", "index", tmp_path, "--url", url)
+        repository, release = flux.release("db", url, "1.0.0")
+        release["spec"]["chart"]["spec"]["verify"] = {"provider": "cosign"}
+        site.commit(files={"cluster/a.yaml": [repository, release]})
+        plan, synced = flux.plan()["db-chart"], flux.sync()["db-chart"]
+    assert (plan.result, synced.result, synced.applied) == ("planned", "failed", False)
+    assert "remove its verify" in said(plan.warnings) and "remove its verify" in said(synced.errors)
+
+
 def test_the_daemon_leaves_an_application_without_automated_sync_to_the_sync_command(argo, site, remote, start):
     apps = [argo.app("shop", syncPolicy={}), argo.app("blog")]
     for app in apps:

@@ -66,6 +66,14 @@ def test_a_chart_leaves_its_namespace_to_an_app_that_it_waits_for(repo):
     assert (apps["listed-a-chart"].create_namespace, apps["other-a-chart"].create_namespace) == (False, True)
 
 
+@pytest.mark.parametrize(("ref", "is_unchecked"), [({"tag": "1.0.0"}, True), ({"digest": f"sha256:{'0' * 64}"}, False)])
+def test_only_a_digest_stands_in_for_an_artifacts_signature(repo, ref, is_unchecked):
+    signed = source("OCIRepository", "a", "shop", url="oci://example.com/a", ref=ref, verify={"provider": "cosign"})
+    chart = release("a", chartRef={"kind": "OCIRepository", "name": "a"})
+    (app,) = (one for one in Included(repo, {"cluster/a.yaml": [chart, signed]}).apps.values() if "-a" in one.name)
+    assert bool(app.included.signed_artifact) == is_unchecked
+
+
 LATEST = source("OCIRepository", "a", "shop", url="oci://example.com/a")
 REFUSED = {
     "spec.kubeConfig is not": [kustomization("a", kubeConfig={"secretRef": {"name": "a"}})],

@@ -85,7 +85,7 @@ class _Walk:
             self._leave_out(node)
             return None
         node.note(*sources.notes)
-        node.verify(sources.verified)
+        node.verify(sources.verified, sources.signed_artifact)
         node.app = replace(node.app, path=pending.build.path or ".")
         return pending
 
@@ -154,7 +154,7 @@ class _Walk:
         except specs.Unsupported as error:
             node.refuse(*error.args)
         node.note(*sources.notes)
-        node.verify(sources.verified)
+        node.verify(sources.verified, sources.signed_artifact)
 
     def _leave_out(self, node: Node) -> None:
         """Drop an app that would install Flux, and have its Kustomization list it."""

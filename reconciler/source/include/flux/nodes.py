@@ -42,8 +42,8 @@ class Node:
         problems = (Problem(_hidden(cause), self._key, self.entry.file) for cause in causes)
         self.included = replace(self.included, notes=tuple(dict.fromkeys([*self.included.notes, *problems])))
 
-    def verify(self, source: str) -> None:
-        self.included = replace(self.included, verified=source)
+    def verify(self, repository: str, artifact: str) -> None:
+        self.included = replace(self.included, verified=repository, signed_artifact=artifact)
 
     def take(self, spec: specs.Deployed) -> None:
         """Take the settings that both kinds have. Raises Unsupported."""

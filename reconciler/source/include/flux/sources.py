@@ -39,6 +39,8 @@ class Sources:
         self.notes: list[str] = []
         self.verified = ""
         """The GitRepository among them that has `verify`."""
+        self.signed_artifact = ""
+        """The chart or artifact that has `verify` and no digest."""
 
     def files(self, key: Key) -> Located:
         if key.kind == "ExternalArtifact":
@@ -73,7 +75,7 @@ class Sources:
     def _of_template(self, spec: specs.HelmChart, namespace: str) -> tuple[ChartSource, SourceName]:
         key = key_of(spec.source_ref, namespace)
         if spec.verify:
-            self.notes.append("the chart's signature is not verified.")
+            self.signed_artifact = f"the chart {spec.chart}"
         if spec.values_files or (spec.reconcile_strategy == "Revision" and key.kind != "HelmRepository"):
             self.notes.append("Flux adds a suffix to this chart's version, and labels that show it will lose it.")
         chart = ChartSource(
@@ -149,8 +151,10 @@ class Sources:
                 self.notes.append(f"the secretRef of {key} is not read. Log in to it as for any other repository.")
             if spec.verify and key.kind == "GitRepository":
                 self.verified = str(key)
+            elif spec.verify and isinstance(spec, specs.OciRepository) and spec.ref.digest:
+                self.notes.append(f"the signatures of {key} are not verified. Its digest is.")
             elif spec.verify:
-                self.notes.append(f"the signatures of {key} are not verified.")
+                self.signed_artifact = str(key)
             if spec.suspend:
                 self.notes.append(f"{key} is suspended, and is followed all the same.")
         return spec
