@@ -101,7 +101,7 @@ def test_the_overlay_builds(programs, tmp_path):
     (container,) = built["Deployment"]["spec"]["template"]["spec"]["containers"]
     assert container["envFrom"][0]["secretRef"]["name"] == built["Secret"]["metadata"]["name"]
     assert (container["image"], built["RoleBinding"]["subjects"][0]["namespace"]) == (
-        "registry.example.com/reconciler:0.1.0",
+        "registry.example.com/reconciler:0.2.0",
         "shop",
     )
 

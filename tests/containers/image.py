@@ -10,7 +10,7 @@ from reconciler.sandbox.programs import install
 
 ROOT = Path(__file__).parents[2]
 ARCHIVE = ROOT / "build/image.tar"
-NAME = "registry.example.com/reconciler:0.1.0"
+NAME = "registry.example.com/reconciler:0.2.0"
 """What the manual's overlay calls it."""
 _BASE = "localhost/base"
 _ROOTS = "/etc/ssl/machine.crt"
