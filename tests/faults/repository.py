@@ -122,7 +122,8 @@ class Repository:
         lines += [f"{word} {one.id}" for word, one in (("from", parent), ("merge", merges)) if one]
         for name, text in files.items():
             lines += [f"M 644 inline {name}", f"data {len(text)}", text]
-        made = self.git("fast-import", "--quiet", given="\n".join([*lines, "", "get-mark :1", ""]).encode())
+        # A cherry-pick within the same second can be its original, and the next draft then reuses its ref.
+        made = self.git("fast-import", "--quiet", "--force", given="\n".join([*lines, "", "get-mark :1", ""]).encode())
         folders = {app.name: app.folder for app in self.apps}
         earlier = parent.in_force if parent else frozenset()
         in_force = frozenset(one for one in earlier | approvals if not getattr(releases[folders[one.app]], one.name))
