@@ -1,5 +1,5 @@
 # From the repository's root: docker build --file deploy/Dockerfile --tag reconciler .
-# BASE is Debian with Python 3.11 or later and its pip. MICROMAMBA_BASE only downloads programs, and is not in the image.
+# BASE is Debian with Python 3.11 to 3.14 and its pip. MICROMAMBA_BASE only downloads programs, and is not in the image.
 ARG BASE=python:3.11-slim-bookworm
 ARG MICROMAMBA_BASE=mambaorg/micromamba:2-debian12-slim
 
