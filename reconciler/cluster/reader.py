@@ -16,6 +16,8 @@ from reconciler.cluster.watch import Listener, Seen, WatchCache
 from reconciler.model.objects import Key, Live, Resource
 
 _CATALOG_SECONDS = 300
+_RECENT_SECONDS = 1
+"""An answer that is older was not read for the plan in hand, but before a render or a wait."""
 
 
 class Reader:
@@ -24,16 +26,20 @@ class Reader:
     def __init__(self, client: Client, *, shared: bool = False) -> None:
         self.client = client
         self.shared = shared
-        self.may_lag = shared
-        """Its catalog may be older than a CRD that another app has created."""
         self.lease_expiry = Expiry()
         self._lock = threading.Lock()
         self._locks: defaultdict[object, threading.Lock] = defaultdict(threading.Lock)
         self._lists: dict[Query, dict[Key, Live]] = {}
+        self._listed_at: dict[Query, float] = {}
         self._forbidden: dict[Query, ApiError] = {}
         self._expected: dict[Query, Future[list[Live]]] = {}
         self._catalog: Catalog | None = None
         self._discovered = 0.0
+
+    @property
+    def may_lag(self) -> bool:
+        """Whether its catalog may be older than a CRD that another app or sync has created."""
+        return self.shared or time.monotonic() - self._discovered > _RECENT_SECONDS
 
     def catalog(self, *, fresh: bool = False) -> Catalog:
         with self._one("catalog"):
@@ -47,8 +53,18 @@ class Reader:
             # A list that is on its way during a refresh is forgotten too.
             lists = self._lists
             if query not in lists:
-                lists[query] = {live.key: live for live in self.client.find(query)}
+                found = {live.key: live for live in self.client.find(query)}
+                self._listed_at[query], lists[query] = time.monotonic(), found
             return lists[query]
+
+    def forget_old(self) -> None:
+        """Forget the lists that are not recent, unless several apps share them."""
+        if self.shared:
+            return
+        for query in list(self._lists):
+            if time.monotonic() - self._listed_at[query] > _RECENT_SECONDS:
+                with self._one(query):
+                    self._lists.pop(query, None)
 
     def expect(self, query: Query, answer: Future[list[Live]]) -> None:
         """Give the next `find` of this query an answer that is already on its way."""
@@ -113,7 +129,11 @@ class AccountReader(Reader):
 
     def __init__(self, ours: Reader, account: str) -> None:
         super().__init__(Client(ours.client.connection.acting_as(account)))
-        self._ours, self.may_lag = ours, ours.may_lag
+        self._ours = ours
+
+    @property
+    def may_lag(self) -> bool:
+        return self._ours.may_lag
 
     def catalog(self, *, fresh: bool = False) -> Catalog:
         return self._ours.catalog(fresh=fresh)

@@ -74,6 +74,8 @@ def deploy(operation: Operation, order: Order) -> Deployed:
             with suppress(StateChanged):
                 return _ended(order, planned, _write(order, planned, lease))
         order.reader.refresh()
+        if waited:
+            order.reader.catalog(fresh=True)
         store = Store(order.state_reader, order.state_namespace, order.app, fresh=True)
         planned = _plan(order, store, after_waiting=True)
         return _ended(order, planned, _without_writing(order, planned) or _write(order, planned, lease))

@@ -31,7 +31,9 @@ def resolver(
         return confined(resolve(these, served, target.app.namespace, hook_round, catalog.unavailable), target.app)
 
     found = resolved(manifests)
-    if found.unserved_kinds and observer.rediscover():
+    # A kind that the catalog lacks is taken to have no objects, which a delete must not rest on.
+    drops = target.operation.prunes and not state.inventory.keys() <= found.desired.keys()
+    if (found.unserved_kinds or drops) and observer.rediscover():
         found = resolved(manifests)
     if found.unserved_kinds and found.errors:
         coming = _coming(observer, target, state, manifests, found)

@@ -43,9 +43,9 @@ class Observer:
 
     def rediscover(self) -> bool:
         """Read the catalog again if it may be older than a new CRD, and return whether it was read."""
-        if self._reader.may_lag:
+        if may_lag := self._reader.may_lag:
             self.catalog = self._reader.catalog(fresh=True)
-        return self._reader.may_lag
+        return may_lag
 
     def read(self, app: str, wanted: Wanted, inventory: Mapping[Key, Entry]) -> Found:
         """Return the wanted objects as they are, and what else decides whether they have changed."""

@@ -54,6 +54,7 @@ from reconciler.planning.triage import Triage, triage
 
 def plan(reader: Reader, target: Target, state: State) -> Plan:
     """Return what the target's operation would do to the cluster."""
+    reader.forget_old()
     return plan_with(Observer(reader), target, state)
 
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from reconciler.kube import ownership, stored_versions
+from reconciler.kube.health.value import condition_of
 from reconciler.kube.kinds import DEFINITION, NAMESPACE, POD, SECRET, defined_kind, is_custom
 from reconciler.kube.owner_references import kind_of, owner_references
 from reconciler.kube.pods import running
@@ -43,8 +44,14 @@ def _definition(definition: Live, surroundings: Surroundings, going: Set[Key]) -
     kind = defined_kind(definition)
     instances = [live for live in surroundings.of(kind) if live.key not in going and not live.deleting]
     if not instances:
-        return NOTHING if surroundings.knows(kind) else _UNSEEN
+        # With no version served, its instances are still stored.
+        is_hidden = kind not in surroundings.kinds.served and _was_established(definition)
+        return NOTHING if surroundings.knows(kind) and not is_hidden else _UNSEEN
     return _deleting(instances, instances + owners.data_under(instances, surroundings))
+
+
+def _was_established(definition: Live) -> bool:
+    return condition_of(definition.body, "Established").get("status") == "True"
 
 
 def _deleting(contents: list[Live], lost: list[Live]) -> Impact:

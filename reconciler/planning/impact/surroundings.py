@@ -54,6 +54,7 @@ class Kinds(msgspec.Struct, frozen=True):
     """No API that could hold objects is unavailable."""
     automatic: Mapping[GroupKind, Sequence[str]] = {}
     """The conditions that tell what a platform puts in every namespace."""
+    served: Set[GroupKind] = frozenset()
 
     def spelt_out(self, lookup: Lookup) -> list[Lookup]:
         """Return one lookup for each kind that this one stands for."""
@@ -77,7 +78,7 @@ def kinds_of(discovery: Discovery, rulebook: Rulebook) -> Kinds:
     }
     namespaced = {kind for kind, resource in discovery.preferred.items() if resource.namespaced}
     automatic = {kind: rules.automatic for kind, rules in listable.items() if rules.automatic}
-    return Kinds(namespaced, wildcards, discovery.unavailable <= _STATELESS_GROUPS, automatic)
+    return Kinds(namespaced, wildcards, discovery.unavailable <= _STATELESS_GROUPS, automatic, set(discovery.preferred))
 
 
 class Surroundings:
