@@ -17,7 +17,7 @@ from reconciler.deploy.pod_watch import children_of
 from reconciler.kube import redaction
 from reconciler.kube.health import has_health, serving
 from reconciler.kube.health.standing import is_stopped, standing, with_shortfall
-from reconciler.kube.health.trouble import pod_refusal
+from reconciler.kube.health.trouble import container_statuses, pod_refusal
 from reconciler.kube.health.value import HEALTHY, SILENT, Health
 from reconciler.kube.kinds import JOB, is_custom
 from reconciler.kube.workloads import behaviour
@@ -88,6 +88,8 @@ def _objects(reader: Reader, state: State, rulebook: Rulebook, *, every: bool) -
         found_now = standing(
             rules, live, health, pods.get(live.key), age, deploying=deploying, seen_healthy=seen_healthy
         )
+        if inventory[live.key].decrypted:
+            found_now = _without_secret_containers(found_now, pods.get(live.key, []))
         if live.key in stopped:
             yield ObjectHealth(live.key, "unhealthy", "scaled to 0, and not by git or an autoscaler", serves=False)
         elif behaviour(rules).runs_once and live.key in record.failed and last and last.result == "rolled-back":
@@ -95,6 +97,19 @@ def _objects(reader: Reader, state: State, rulebook: Rulebook, *, every: bool) -
             yield replace(found_now, tells=False)
         else:
             yield found_now
+
+
+def _without_secret_containers(found: ObjectHealth, pods: list[Live]) -> ObjectHealth:
+    """With no manifest at hand, a container's name is known to be no secret only if its object's or image's has it."""
+    containers = (one for pod in pods for one in container_statuses(pod))
+    names = {one["name"] for one in containers if one["name"] not in f"{found.key.name} {one.get('image')}"}
+    shown = (
+        replace(pod, trouble=redaction.without_names(pod.trouble, names), container="")
+        if redaction.without_names(pod.trouble, names) != pod.trouble or pod.container in names
+        else pod
+        for pod in found.pods
+    )
+    return replace(found, message=redaction.without_names(found.message, names), pods=tuple(shown))
 
 
 def _absent(key: Key, rules: KindRules, entry: Entry, *, deploying: bool) -> ObjectHealth:

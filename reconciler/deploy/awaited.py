@@ -10,7 +10,7 @@ from reconciler.deploy.examine import Examiner, Subject
 from reconciler.deploy.session import Session
 from reconciler.deploy.trial import HARM_SECONDS, Trial
 from reconciler.deploy.wait import Progress
-from reconciler.kube import refusals, workloads
+from reconciler.kube import redaction, refusals, workloads
 from reconciler.kube.health import patience, serving
 from reconciler.kube.health.trouble import container_statuses, is_broken, pod_refusal, worst
 from reconciler.kube.health.value import UNOBSERVED
@@ -151,7 +151,8 @@ class Awaited:
             found.cause,
             refused and f"it cannot create its pod: {self.subject.scrubbed(refused)}",
         ]
-        return found._replace(cause="; ".join(filter(None, parts)))
+        secret = self.subject.desired.manifest.secret_names - set(self.key)
+        return found._replace(cause=redaction.without_names("; ".join(filter(None, parts)), secret))
 
     def _suspects(self) -> Sequence[Live]:
         """Return the pods to ask about: those that the deploy started, unless all is well with them."""

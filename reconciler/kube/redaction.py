@@ -94,9 +94,7 @@ def without_secret_labels(outcome: Outcome, desired: Mapping[Key, Desired]) -> O
         if key is None or key not in desired:
             return message
         manifest = desired[key].manifest
-        for name in sorted(manifest.secret_names - {"", *key}, key=len, reverse=True):
-            if not name.isdigit():
-                message = re.sub(rf"(?<![\w-]){re.escape(name)}(?![\w-])", HIDDEN, message)
+        message = without_names(message, manifest.secret_names - set(key))
         if manifest.volatile:
             for value in generated(manifest):
                 message = message.replace(f"={value}", f"={HIDDEN}")
@@ -113,6 +111,14 @@ def without_secret_labels(outcome: Outcome, desired: Mapping[Key, Desired]) -> O
         warnings=problems(outcome.warnings),
         kept=problems(outcome.kept),
     )
+
+
+def without_names(message: str, names: Set[str]) -> str:
+    """Return a message of our own without these keys, or names of containers and other list items."""
+    for name in sorted(names, key=len, reverse=True):
+        if name and not name.isdigit():
+            message = re.sub(rf"(?<![\w-]){re.escape(name)}(?![\w-])", HIDDEN, message)
+    return message
 
 
 def _has_secret_labels(manifest: Manifest) -> bool:

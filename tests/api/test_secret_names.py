@@ -6,7 +6,7 @@ import pytest
 
 from reconciler.report.json import to_json
 from reconciler.report.text import to_text
-from tests.harness import only
+from tests.harness import eventually, only
 from tests.manifests import deployment
 
 CHART = {
@@ -49,6 +49,17 @@ def test_it_is_shown_nowhere_as_it_comes_changes_is_refused_and_goes(site, encry
     assert [user for user in ("walrus", "narwhal", "otter") if user in everything] == []
     assert all(name in told[0] and name in reports for name in ("realm", "containers"))
     assert "data.guest" in reports
+
+
+def test_a_failing_container_is_not_named(site, encrypted):
+    chart = CHART["templates/web.yaml"].replace("name: main", "name: '{{ .Values.user }}'")
+    site.deploy(files=CHART | {"templates/web.yaml": chart, "values.yaml": encrypted("user: walrus\n")})
+    site.commit(files={"templates/web.yaml": chart.replace("web:1", "web:crash")})
+    failed = site.run("sync", "--timeout", "3s")
+    site.crash()
+    status = eventually(lambda: "unhealthy" in (text := site.run("status").stdout.lower()) and text)
+    told = [failed.stdout + failed.stderr, status, site.git("log", "-p", "reconciler/status")]
+    assert [("(container (hidden))" in text, "walrus" in text) for text in told] == [(True, False)] * 3
 
 
 def test_the_keys_of_an_encrypted_manifest_are_shown_and_its_items_names_are_not(site, encrypted):
