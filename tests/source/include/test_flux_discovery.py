@@ -74,6 +74,15 @@ def test_only_a_digest_stands_in_for_an_artifacts_signature(repo, ref, is_unchec
     assert bool(app.included.signed_artifact) == is_unchecked
 
 
+def test_an_app_needs_the_signatures_of_the_source_that_defines_it(repo):
+    signed = source("GitRepository", "flux-system", url="https://example.com/a", verify={"secretRef": {"name": "keys"}})
+    charts = source("OCIRepository", "a", "shop", url="oci://example.com/a", ref={"tag": "1.0.0"})
+    chart = release("a", chartRef={"kind": "OCIRepository", "name": "a"})
+    files = {"cluster/flux-system/gotk-sync.yaml": [signed, kustomization("flux-system", path="./cluster")]}
+    apps = Included(repo, files | {"cluster/a.yaml": [chart, charts]}).apps
+    assert apps["shop-a-chart"].included.verified == "GitRepository/flux-system/flux-system"
+
+
 LATEST = source("OCIRepository", "a", "shop", url="oci://example.com/a")
 REFUSED = {
     "spec.kubeConfig is not": [kustomization("a", kubeConfig={"secretRef": {"name": "a"}})],

@@ -43,6 +43,10 @@ class Node:
         self.included = replace(self.included, notes=tuple(dict.fromkeys([*self.included.notes, *problems])))
 
     def verify(self, repository: str, artifact: str) -> None:
+        """Flux would not have taken its definition, either, from a source that fails the check."""
+        if self.parent:
+            repository = repository or self.parent.included.verified
+            artifact = artifact or self.parent.included.signed_artifact
         self.included = replace(self.included, verified=repository, signed_artifact=artifact)
 
     def take(self, spec: specs.Deployed) -> None:
