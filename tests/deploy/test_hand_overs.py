@@ -337,6 +337,16 @@ def test_a_sync_killed_with_its_state_deleted_keeps_the_count_and_leaves_no_old_
     assert number > 5 if at_each else not finished
 
 
+def test_a_workload_that_leaves_git_in_mid_recreate_leaves_no_note_for_a_namesake(site):
+    form, _ = scaled(site, "plain recreate")
+    site.commit(*form(1), message=f"Change\n\nReconciler-Approve: {site.name} recreate Queue/{site.namespace}/web")
+    assert not sync_killed_after(site, "DELETE /")
+    assert any(map(hand_over.note_of, site.find("hpa")))
+    site.deploy(*form(1)[1:])
+    site.deploy(*form(2))
+    assert site.get(f"queues.{site.name}.example.com/web")["spec"]["size"] == 1
+
+
 def test_a_conflict_on_an_old_replica_set_stops_the_hand_over_rather_than_orphan_it(site, proxy):
     site.deploy(deployment())
     site.commit(deployment(select=NEW))

@@ -97,6 +97,7 @@ def abandon(session: Session, noted: HandOver) -> None:
             session.client.delete(PODS, pod)
     if noted.pods:
         notes.clear_pods(session, noted.key)
+    notes.clear_autoscalers(session, noted.key)
     session.journal.save_hand_over(noted.key, None)
 
 

@@ -6,11 +6,13 @@ from reconciler.cluster.transport import ApiError
 from reconciler.deploy.handover import relabel
 from reconciler.deploy.session import Session
 from reconciler.kube import hand_over, ownership, workloads
+from reconciler.kube.kinds import AUTOSCALER_KINDS
 from reconciler.model import paths
 from reconciler.model.names import HAND_OVER_NOTE
 from reconciler.model.objects import Json, Key, Live, Resource
 from reconciler.model.plan import Step
 from reconciler.model.record import Entry, HandOver
+from reconciler.observe.lists import if_readable
 
 RESTARTED = ("spec", "template", "metadata", "annotations", ownership.RESTARTED_AT)
 
@@ -65,6 +67,14 @@ def clear(session: Session, step: Step) -> None:
 def clear_pods(session: Session, key: Key) -> None:
     pods = session.client.find(Query(PODS, key.namespace, f"{HAND_OVER_NOTE}={hand_over.label_for(key)}"))
     concurrently(lambda pod: _patch_if_allowed(session, PODS, pod, hand_over.UNNOTED), pods)
+
+
+def clear_autoscalers(session: Session, key: Key) -> None:
+    """Take the note off whichever autoscaler has it, or a later workload of the same name would obey it."""
+    for resource in filter(None, map(session.reader.catalog().preferred.get, AUTOSCALER_KINDS)):
+        for scaler in if_readable(session.client, Query(resource, key.namespace)) or ():
+            if (noted := hand_over.note_of(scaler)) and noted.key == key:
+                _patch_if_allowed(session, resource, scaler, hand_over.UNNOTED)
 
 
 def _autoscaler(session: Session, step: Step) -> tuple[Resource, Live] | None:
