@@ -111,9 +111,7 @@ def _compare(old: list[str], new: list[str]) -> Iterator[Line]:
     end = max(_shared(old[start:][::-1], new[start:][::-1]) - _CONTEXT, 0)
     old, new = old[start : len(old) - end], new[start : len(new) - end]
     if max(len(old), len(new)) > _ALIGNED:
-        removed, added = Counter(old) - Counter(new), Counter(new) - Counter(old)
-        yield Line(" ", f"@@ from line {start + 1}, too long to align: moved lines are not shown")
-        yield from _replace(list(removed.elements()), list(added.elements()))
+        yield from _unaligned(old, new, start)
         return
     for group in SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT):
         if first := start + group[0][3]:
@@ -123,6 +121,19 @@ def _compare(old: list[str], new: list[str]) -> Iterator[Line]:
                 yield from (Line(" ", text) for text in old[old_from:old_to])
             else:
                 yield from _replace(old[old_from:old_to], new[new_from:new_to])
+
+
+def _unaligned(old: list[str], new: list[str], start: int) -> Iterator[Line]:
+    """Compare line by line if few lines differ that way, and else as bags."""
+    differing = [i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b]
+    if len(old) == len(new) and len(differing) <= _LINES // 3:
+        for i in differing:
+            yield Line(" ", f"@@ line {start + i + 1}")
+            yield from _replace([old[i]], [new[i]])
+        return
+    removed, added = Counter(old) - Counter(new), Counter(new) - Counter(old)
+    yield Line(" ", f"@@ from line {start + 1}, too long to align: moved lines are not shown")
+    yield from _replace(list(removed.elements()), list(added.elements()))
 
 
 def _shared(old: Sequence[str], new: Sequence[str]) -> int:

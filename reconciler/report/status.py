@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from reconciler.model.errors import ReconcilerError
 from reconciler.model.objects import Json
-from reconciler.model.outcome import Outcome
+from reconciler.model.outcome import HIDDEN, Outcome
 from reconciler.report import wording
 from reconciler.report.diff import changed_lines
 from reconciler.report.json import app_json, dumps, read_app
@@ -60,11 +60,16 @@ def status_files(outcome: Outcome, read: Callable[[str], bytes | None]) -> dict[
 
 def _abridged(field: Json) -> Json:
     """Return a changed field with a long value as its changed lines, since the branch keeps every file for ever."""
-    sizes = {side: len(json.dumps(field[side])) for side in ("old", "new") if field[side] is not None}
-    if sum(sizes.values()) <= _VALUE_BYTES:
+    sizes = {side: _size(field[side]) for side in ("old", "new") if field[side] not in (None, HIDDEN)}
+    if max(sizes.values(), default=0) <= _VALUE_BYTES:
         return field
     lines = [line.sign + line.text for line in changed_lines(field["old"], field["new"])]
     return field | {side: f"({size:,} bytes)" for side, size in sizes.items()} | {"lines": lines}
+
+
+def _size(value: object) -> int:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return len(text.encode(errors="replace"))
 
 
 def status_path(app: str) -> str:

@@ -63,6 +63,28 @@ def test_a_long_value_is_stored_as_its_changed_lines_and_reads_the_same():
     assert diff_lines(read_status("shop", data).changes[0].diff) == diff_lines(published(outcome).changes[0].diff)
 
 
+def stored_field(old, new):
+    clear = frozenset([*old.split("\n"), *new.split("\n")])
+    change = replace(SYNCED.changes[0], diff=(FieldDiff("data.file", old, new),), clear_old=clear, clear_new=clear)
+    data = status_files(replace(SYNCED, changes=(change,)), {}.get)["shop/status.json"]
+    return json.loads(data)["apps"][0]["changes"][0]["diff"][0]
+
+
+def test_a_value_is_long_by_its_own_bytes():
+    assert stored_field("設定\n" * 2000, "設定\n" * 2001)["new"] == "設定\n" * 2001
+    assert stored_field("設定\n" * 2000, "設定\n" * 3000)["new"] == "(21,000 bytes)"
+
+
+def test_distant_lines_that_change_places_are_both_stored():
+    old, new = (f"on: {a}\n" + "filler\n" * 4000 + f"on: {b}\n" for a, b in ((1, 0), (0, 1)))
+    assert [line for line in stored_field(old, new)["lines"] if line[0] != " "] == [
+        "-on: 1",
+        "+on: 0",
+        "-on: 0",
+        "+on: 1",
+    ]
+
+
 def test_a_file_of_format_1_is_still_understood():
     read = stored(data := (Path(__file__).parent / "status-format-1.json").read_bytes())
     (written,), again = json.loads(data)["apps"], app_json(read_status("shop", data), public=False)
