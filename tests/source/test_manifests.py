@@ -98,8 +98,23 @@ MANIFEST = '{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}
         ('{"rows": BULK, "apiVersion": "v1", "kind": "List", "items": [MANIFEST]}', "utf-8", 1),
         ('{"rows": BULK, "apiVersion": "v1", "kind": "List", "items": [MANIFEST]}', "utf-16", 1),
         ("# BULK\n---\nMANIFEST", "utf-8", 1),
+        ('{"rows": BULK, "metadata": {"source": "a survey"}}', "utf-8", 0),
+        ('{"rows": BULK, "\\u0061piVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}', "utf-8", 1),
     ],
 )
 def test_a_large_file_is_skipped_only_if_it_holds_no_manifest(text, encoding, objects):
     found = parse(text.replace("BULK", BULK).replace("MANIFEST", MANIFEST).encode(encoding), "large.json")
     assert (len(found.manifests), len(found.skipped), found.errors) == (objects, 1 - objects, ())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"kind": "ConfigMapList", "rows": BULK, "items": [{"metadata": {"name": "a"}}]}',
+        "# BULK\napiversion: v1\nkind: List\nitems:\n- {apiversion: v1, kind: ConfigMap, metadata: {name: a}}",
+    ],
+)
+def test_a_faulty_manifest_is_the_same_error_in_a_large_file(text):
+    small, large = (parse(text.replace("BULK", bulk).encode(), "a.yaml") for bulk in ("[]", BULK))
+    assert large.errors == small.errors != ()

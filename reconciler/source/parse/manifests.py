@@ -21,9 +21,11 @@ _API_VERSION = re.compile(r"(?:[a-z0-9.-]+/)?[A-Za-z0-9][A-Za-z0-9.-]*")
 _KIND = re.compile(r"[A-Za-z][A-Za-z0-9-]*")
 _UNSAFE_NAME = re.compile(r"[/%\x00-\x1f\x7f]|^\.\.?$")
 _SIGNS = ({"apiversion"}, {"kind"}, {"metadata"}, {"spec", "data", "stringdata", "items", "rules", "subjects"})
+_TELLING = ("apiVersion", "metadata")
+"""The only keys whose values tell a manifest from other data."""
 _NO_MANIFEST = "not a Kubernetes manifest"
 _BULK_BYTES = 4 * limits.MIB
-"""More than the server takes for one object, so such a file is not one manifest with a misspelt key."""
+"""A larger file is first judged by its outline, since building its values takes seconds."""
 _TOOL_GROUPS = {"backstage.io", "k3d.io", "kind.x-k8s.io", "kpt.dev", "kustomize.config.k8s.io", "skaffold"}
 
 
@@ -102,13 +104,12 @@ def _is_bulk_data(data: bytes) -> bool:
     """Return whether a large file can be told to hold no manifest without building its values."""
     if len(data) < _BULK_BYTES or b"\0" in data:
         return False
-    if b"apiVersion" not in data:
-        return True
     try:
-        keys = msgspec.json.decode(data, type=dict[str, msgspec.Raw]).keys()
+        parts = msgspec.json.decode(data, type=dict[str, msgspec.Raw])
+        outline = {key: msgspec.json.decode(part) if key in _TELLING else None for key, part in parts.items()}
     except (ValueError, RecursionError):
-        return False
-    return {key.lower().strip() for key in keys}.isdisjoint({"apiversion", "kind", "metadata"})
+        return b"apiVersion" not in data and not (b"kind:" in data and b"metadata:" in data)
+    return not _resembles_manifest(outline)
 
 
 def _resembles_manifest(value: Any) -> bool:
