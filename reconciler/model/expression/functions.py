@@ -194,7 +194,7 @@ def _urls() -> Iterator[_Function]:
 
 def _ip(text: str) -> _Value:
     address = ipaddress.ip_address(text)
-    if address.version == 6 and (address.scope_id or address.ipv4_mapped):
+    if isinstance(address, ipaddress.IPv6Address) and (address.scope_id or address.ipv4_mapped):
         raise ValueError("Kubernetes allows neither a zone nor an IPv4 address inside an IPv6 one")
     return {"ip": str(address)}
 
