@@ -103,7 +103,32 @@ def test_a_controller_that_keeps_taking_a_field_back_is_named_once(site, remote,
 
 
 def test_a_repair_does_not_start_the_rollout_that_a_failed_migration_stopped(site, remote, running):
-    running(config(annotations=wave(-2)), job(image="migrate:crash", annotations=wave(-1)), deployment())
+    daemon = running(config(annotations=wave(-2)), job(image="migrate:crash", annotations=wave(-1)), deployment())
     site.kubectl("delete", "cm/settings")
     eventually(lambda: len(remote.statuses()) == 2)
     assert site.get("cm/settings") and not site.get("deploy/web")
+    assert "Failed" in remote.statuses()[1]
+    assert daemon.said("this drift is repaired, but deploy 1 failed")
+
+
+def test_a_repair_does_not_call_a_revision_synced_whose_deploy_was_cut_off(site, remote, running, proxy):
+    daemon = running(config(at="1"), service())
+
+    def is_write_of_settings(request):
+        return request.method == "PATCH" and "/configmaps/" in request.path and not request.dry_run
+
+    proxy.fault = lambda request: 401 if is_write_of_settings(request) else None
+    remote.push(config(at="2"), service())
+    daemon.hook()
+    eventually(lambda: daemon.said("rejects our credentials"))
+
+    def is_repaired():
+        """Another try at the deploy may be the first to put it back."""
+        site.kubectl("delete", "svc/web", "--ignore-not-found")
+        eventually(lambda: site.get("svc/web"))
+        return daemon.said("this drift is repaired, but deploy")
+
+    eventually(is_repaired, 30)
+    eventually(lambda: len(remote.statuses()) > 1)
+    assert site.get("cm/settings")["data"] == {"at": "1"}
+    assert all("Failed" in subject for subject in remote.statuses()[1:])

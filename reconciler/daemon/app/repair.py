@@ -56,9 +56,16 @@ class Repairer:
             # A commit that may not be deployed may not widen a repair's rights either.
             app = deployed.as_recorded(app, record)
         if why := _why_not_repaired(app, record):
-            self._report(app, _unrepaired(operations.drift(head.revision, app, Options()), why))
+            self._report(app, _unrepaired(operations.drift(head.revision, app, Options()), why), record)
             return
-        options = Options(timeout=self._parts.timeout, full=self._full, unattended=True, stop=self._check)
+
+        def recorded(_: Record, after: Record) -> None:
+            nonlocal record
+            record = after
+
+        options = Options(
+            timeout=self._parts.timeout, full=self._full, unattended=True, stop=self._check, recorded=recorded
+        )
         outcome, self._full = operations.repair(head.revision, app, options), False
         if outcome.errors or outcome.unfinished:
             self._failures += 1
@@ -66,9 +73,9 @@ class Repairer:
             self._check()
         else:
             self._failures = 0
-        self._report(app, outcome)
+        self._report(app, outcome, record)
 
-    def _report(self, app: App, outcome: Outcome) -> None:
+    def _report(self, app: App, outcome: Outcome, record: Record) -> None:
         parts, known = self._parts, self._parts.latest.get(app)
         in_a_row = self.drift.repaired(change.key for change in outcome.changes if outcome.applied)
         remarks = [_contested(change) for change in outcome.changes if in_a_row.get(change.key, 0) >= CONTESTED]
@@ -78,7 +85,8 @@ class Repairer:
         if in_a_row:
             if known and not known.outcome.deployed and known.outcome.revision != outcome.revision:
                 remarks.append(Problem(f"the newer revision {known.outcome.revision[:8]} is not deployed"))
-            parts.emit(Repaired(app, replace(outcome, warnings=(*outcome.warnings, *remarks)), routine))
+            told = replace(_no_better_than_its_deploy(outcome, record), warnings=(*outcome.warnings, *remarks))
+            parts.emit(Repaired(app, told, routine))
         new = tuple(note for note in notes if known is None or note not in known.drift)
         if new and routine:
             parts.emit(DriftLeft(app, new))
@@ -95,6 +103,16 @@ def _why_not_repaired(app: App, record: Record) -> str | None:
     if app.included and (app.included.deploys == "never" or not app.included.repairs):
         return f"{app.included.origin} turns repairs off"
     return None
+
+
+def _no_better_than_its_deploy(repair: Outcome, record: Record) -> Outcome:
+    """Return what to publish of a repair. It finishes no deploy, so it may not call such a revision synced."""
+    last = record.last_deploy
+    if last is None or not (last.cut_off or last.result == "failed") or repair.errors:
+        return repair
+    ending = "has not finished" if last.cut_off else "failed"
+    error = Problem(f"this drift is repaired, but deploy {last.number} {ending}. `reconciler status` says why.")
+    return replace(repair, result="failed", errors=(error,))
 
 
 def _unrepaired(drift: Outcome, why: str) -> Outcome:
