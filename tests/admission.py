@@ -59,6 +59,7 @@ def webhook(site, why_not, *resources, operations=("CREATE", "UPDATE"), kind="Va
 
 def policy(site, expression, *resources, params=None, operations=("CREATE", "UPDATE")):
     """A policy and its binding. `params` names a ConfigMap."""
+    site.needs(30, "admission policies")
     rules, selector = _matching(site, resources, operations)
     spec = {"matchConstraints": {"resourceRules": rules}, "validations": [{"expression": expression, "message": "no"}]}
     binding = {"policyName": site.name, "validationActions": ["Deny"]}

@@ -6,6 +6,7 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
 import yaml
 
 import reconciler
@@ -143,6 +144,11 @@ class Site:
 
     def kubectl(self, *args, **options):
         return self._kubectl("-n", self.namespace, *args, **options)
+
+    def needs(self, minor, feature):
+        """Skip the test on a server that is too old for it."""
+        if int(json.loads(self.client.request("GET", "/version"))["minor"].rstrip("+")) < minor:
+            pytest.skip(f"Kubernetes 1.{minor} is needed for {feature}")
 
     def by_hand(self, verb, *manifests):
         # Fetching and parsing the server's schemas would be half of kubectl's time.

@@ -41,7 +41,8 @@ def test_one_edit_in_a_long_text_shows_only_its_surroundings():
 def test_edits_far_apart_are_both_shown():
     old = numbered("line ", 50_000)
     new = old.replace("line 5\n", "first\n").replace("line 49000\n", "last\n")
-    assert lines(old, new)[2:] == ["- line 5", "- line 49000", "+ first", "+ last"]
+    assert lines(old, new)[1:] == ["  @@ line 6", "- line 5", "+ first", "  @@ line 49001", "- line 49000", "+ last"]
+    assert lines(old, new + "more\n")[2:] == ["- line 5", "- line 49000", "+ first", "+ last", "+ more"]
 
 
 def test_a_rewrite_shows_both_sides_and_counts_the_rest():

@@ -28,6 +28,7 @@ def test_a_sidecars_new_image_restarts_it_and_an_init_containers_does_not(site):
 
 
 def test_a_pod_is_resized_in_place_wherever_kubectl_can_resize_it(site):
+    site.needs(33, "resizing a pod")
     policy = {"resizePolicy": [{"resourceName": "memory", "restartPolicy": "RestartContainer"}]}
     site.deploy(sized(**policy))
     uid = site.get("pod/solo")["metadata"]["uid"]

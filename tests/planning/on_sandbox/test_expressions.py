@@ -92,6 +92,7 @@ def complaints_of_kubernetes(site):
 
 
 def test_functions_answer_as_those_of_kubernetes_do(site):
+    site.needs(34, "all of these functions")
     complaints = complaints_of_kubernetes(site)
     theirs = {sample: f"failed '{sample}'" not in complaints for sample in SAMPLES}
     theirs |= {sample: "error" for sample in SAMPLES if f"'{sample}' resulted in error" in complaints}

@@ -119,8 +119,7 @@ def test_a_probe_type_left_by_another_tool_is_cleared_in_place(site):
 
 
 def test_a_change_freeze_is_an_error_and_never_a_recreate(site):
-    if "validatingadmissionpolicies" not in site.kubectl("api-resources", "--api-group=admissionregistration.k8s.io"):
-        pytest.skip("admission policies came with Kubernetes 1.30")
+    site.needs(30, "admission policies")
     rule = {"apiGroups": ["apps"], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["deployments"]}
     scope = {"matchLabels": {"kubernetes.io/metadata.name": site.namespace}}
     head = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": meta(site.name)}
