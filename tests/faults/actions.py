@@ -148,6 +148,7 @@ def hand_edit(run):
     resource, name, patch = run.chance.choice(edits)
     yield
     since = run.witness.mark(app)
+    run.greens.note_edit(app, (resource.kind, name), since)
     _by_hand(run, app, resource, name, patch)
     run.witness.excuse(app, since)
     run.writers.repair(app)

@@ -30,7 +30,7 @@ class Greens:
     def __init__(self, installation, witness):
         self._installation, self._witness, self._greens = installation, witness, []
         self._apps = {app.name: app for app in installation.apps}
-        self._pushed, self._clock, self._status_heads = {}, [], {}
+        self._pushed, self._clock, self._status_heads, self._edits = {}, [], {}, []
 
     @property
     def tally(self):
@@ -45,6 +45,10 @@ class Greens:
 
     def note_push(self, app, commit, mark):
         self._pushed.setdefault((app, commit.id), mark)
+
+    def note_edit(self, app, key, mark):
+        """Someone is about to edit this object by hand."""
+        self._edits.append((app, key, mark))
 
     def of_report(self, source, app, commit, since):
         """A command has said that the app is at this commit, with nothing held."""
@@ -125,10 +129,22 @@ class Greens:
         for source, app, since, until, objections in list(self._greens):
             past = [moment for moment in moments[app] if moment.mark <= until]
             first = max(sum(moment.mark <= since for moment in past) - 1, 0)
-            if all(objections(moment.objects, past) for moment in reversed(past[first:])):
+            states = (state for moment in reversed(past[first:]) for state in self._states(app, since, moment, past))
+            if all(objections(objects, past) for objects in states):
                 why = objections(past[-1].objects, past)
                 found.append((6, f"{app.name}: a green {source} at {until} was false: {why}"))
         return found
+
+    def _states(self, app, since, moment, past):
+        """Yield a moment's objects, and then what they would be if the span's hand edits had come after its end."""
+        yield moment.objects
+        unedited = {}
+        for edited, key, mark in reversed(self._edits):
+            if edited == app and since <= mark <= moment.mark:
+                before = [one.objects for one in past if one.mark <= mark][-1]
+                unedited |= {key: before[key]} if key in before else {}
+        if unedited:
+            yield moment.objects | unedited
 
     def _of_revision(self, source, app, revision, *, is_repair=False):
         """A repair neither prunes nor waits for health."""
