@@ -11,6 +11,7 @@ import msgspec
 
 from reconciler.model.app import App, Binding, Track
 from reconciler.model.approval import Approval, Spent
+from reconciler.model.errors import ReconcilerError
 from reconciler.model.hook_progress import HookProgress
 from reconciler.model.objects import Key
 from reconciler.model.outcome import Action
@@ -277,7 +278,8 @@ class Record(msgspec.Struct, frozen=True):
         return None
 
     def place_of(self, revision: str, default_folder: str) -> Place:
-        assert self.binding
+        if self.binding is None:
+            raise ReconcilerError(f"the record of app {self.app} is gone, and its history too. A sync makes a new one.")
         folder = default_folder if self.folder is None else self.folder
         settings = self.listed.app.render_settings if self.listed else None
         return self.places.get(revision) or Place(

@@ -198,3 +198,14 @@ def test_a_sync_that_does_not_wait_after_lost_state_is_in_the_history_as_not_see
     site.kubectl("delete", "secrets", "-l", "reconciler/state")
     site.sync(wait=False)
     assert [deploy.unverified for deploy in site.record().history] == [True]
+
+
+def test_a_rollback_whose_record_is_deleted_once_its_revision_is_chosen_says_so(site):
+    site.state_namespace = site.namespace
+    first = site.deploy(config(k="1")).revision
+    site.deploy(config(k="2"))
+    with site.project() as project, project.revision(project.source.snapshot(first)) as revision:
+        site.kubectl("delete", "secrets", "-l", "reconciler/state")
+        outcome = operations.rollback(revision, revision.apps.selected[0], Options())
+    assert (outcome.result, value(site)) == ("failed", "2")
+    assert "is gone, and its history too" in said(outcome.errors)
