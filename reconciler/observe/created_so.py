@@ -19,12 +19,15 @@ def is_as_created(client: Client, prediction: Prediction) -> bool:
     if not (live and intent.entry and intent.entry.admission and intent.same_manifest and intent.entry.uid == live.uid):
         return False
     differences = diff.predicted(prediction)
-    if not differences or not (proof.untouched(intent) or _are_ours(differences, live)):
+    is_untouched = proof.untouched(intent)
+    if not differences or not (is_untouched or _are_ours(differences, live)):
         return False
     body = request(intent, None)
-    if intent.entry.admission == intent.admission and all(paths.get(body, one.path) == one.new for one in differences):
+    is_on_record = is_untouched and intent.entry.admission == intent.admission
+    if is_on_record and all(paths.get(body, one.path) == one.new for one in differences):
         return True
-    # The webhook may be gone by now, or the server may have respelt git's values.
+    # The webhook may be gone by now, or the server may have respelt git's values. A value that is ours may also be
+    # from a deploy that was cut off before it reached the inventory.
     fresh = probe.as_new(client, intent, body)
     return fresh is not None and all(paths.get(fresh, one.path) == one.old for one in differences)
 

@@ -1,10 +1,12 @@
 """What controllers write to git's objects stays theirs."""
 
 import json
+import subprocess
 
 from tests.admission import webhook
 from tests.harness import eventually, only, said
-from tests.manifests import deployment, hpa, job, meta, pod, service
+from tests.killing import killed_after
+from tests.manifests import config, deployment, hpa, job, meta, pod, service
 
 LINUX = {"kubernetes.io/os": "linux"}
 HASH = {"rollouts-pod-template-hash": "blue"}
@@ -122,6 +124,17 @@ def test_what_a_webhook_changes_only_at_creation_is_no_change_for_as_long_as_it_
         assert site.image() == "mirror/web:1"
     change = eventually(lambda: site.plan().changes)[0]
     assert [found.new for found in change.diff] == ["web:1"]
+
+
+def test_what_a_killed_deploy_wrote_is_not_taken_for_a_webhooks_work(site):
+    site.deploy(deployment(replicas=0), config(at="0"))
+    site.commit(deployment(image="web:2", replicas=0), config(at="1"))
+    killed = subprocess.Popen([*killed_after("PATCH /deployments/"), *site.command("sync")[1:]], cwd=site.folder)
+    assert killed.wait() == -9
+    site.shorten_leases(killed)
+    assert (site.image(), site.get("cm/settings")["data"]) == ("web:2", {"at": "1"})
+    site.deploy(deployment(replicas=0), config(at="0"))
+    assert (site.image(), site.get("cm/settings")["data"]) == ("web:1", {"at": "0"})
 
 
 def test_what_a_webhook_changed_in_a_job_or_a_pod_does_not_recreate_it(site):
