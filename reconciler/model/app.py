@@ -244,3 +244,5 @@ class Rendered(msgspec.Struct, frozen=True):
     """It has values that the cluster gave, so the same commit may render otherwise at another time."""
     ciphertext: str = ""
     """A digest of the files behind it, if some are encrypted. The same objects may come to need another key."""
+    broken_files: str = ""
+    """A digest of the files behind it and in its folder, if it has errors. Those can hide any edit."""

@@ -115,7 +115,7 @@ def remembered(
     masked_key = (*key, "masked", outer.mask.variant) if outer.mask else None
     masked = _memory.get(masked_key) or []
     known = next((version for version in (*versions, *masked) if version.fits(outer, chosen)), None)
-    current = known or _render(outer.part(), chosen, make)
+    current = known or _render(outer, chosen, make)
     outer.paths.update(current.paths)
     outer.folders.update(current.folders)
     outer.secret |= current.secret
@@ -136,8 +136,14 @@ def _keep(key: Hashable, current: _CachedRender, others: list[_CachedRender]) ->
     return _memory.put(key, versions, 4096 + len(versions) * weight(current.rendered.manifests))
 
 
-def _render(inputs: Inputs, settings: str, make: Callable[[Inputs], Rendered]) -> _CachedRender:
-    rendered = make(inputs)
+def _render(outer: Inputs, settings: str, make: Callable[[Inputs], Rendered]) -> _CachedRender:
+    inputs = outer.part()
+    try:
+        rendered = make(inputs)
+    except FileErrors:
+        outer.paths.update(inputs.paths)
+        outer.folders.update(inputs.folders)
+        raise
     paths, folders = tuple(inputs.paths), tuple(inputs.folders)
     state = _state(inputs.snapshot, paths, folders)
     keys = _keys(inputs, paths, folders) if inputs.secret else ""

@@ -93,6 +93,28 @@ def test_a_new_context_is_never_used_though_the_kubeconfig_has_it(hosted, site, 
     assert ("/new" in said, "far-away" in said, (tmp_path / "used").exists()) == (True, False, False)
 
 
+_KUSTOMIZATION = {
+    "a/kustomization.yaml": "resources: [x.yaml, ../base]",
+    "base/kustomization.yaml": "resources: [z.yaml]",
+}
+
+
+@pytest.mark.parametrize(
+    ("broken", "edited"),
+    [
+        ({"a/bad.yaml": "kind: ConfigMap\napiVersion: [v1"}, "a/x.yaml"),
+        ({"a/kustomization.yaml": "resources: [x.yaml"}, "a/x.yaml"),
+        (_KUSTOMIZATION | {"a/x.yaml": "kind: ConfigMap\napiVersion: [v1"}, "base/z.yaml"),
+    ],
+)
+def test_an_app_that_the_base_has_broken_fails_the_pull_requests_that_edit_it_and_no_other(hosted, broken, edited):
+    files = {"a/x.yaml": [config("x")], "b/w.yaml": [config("w")], "base/z.yaml": [config("z")]}
+    hosted.push(files=listing(a={}, b={}) | files | broken)
+    proposal = Proposal(hosted).push({"b/w.yaml": [config("w", at="1")]})
+    assert proposal.plan()[:2] == (0, "success")
+    assert proposal.push({edited: [config("x", at="1")]}).plan()[:2] == (1, "failure")
+
+
 def test_apps_that_are_added_renamed_moved_or_retimed_share_one_comment(hosted):
     deploy(hosted, listing(a={}, b={}) | {"a/x.yaml": [config("x")], "b/y.yaml": [claim()]})
     proposal = Proposal(hosted).push(listing(a={}, b={}, broken={}))

@@ -90,7 +90,7 @@ class Comparison:
         def objects_differ(app: App) -> bool:
             if app.context not in failed_contexts:
                 try:
-                    return touched(before, after, app)
+                    return touched(before, after, app) or _edits_broken(before, after, app)
                 except ClusterError:
                     failed_contexts.add(app.context)
             return no_cluster.may_differ(before, after, app)
@@ -102,3 +102,9 @@ class Comparison:
             return is_here and (objects_differ(app) or after.has_approvals(app, self.before.revision))
 
         return list(filter(is_touched, apps))
+
+
+def _edits_broken(before: Revision, after: Revision, app: App) -> bool:
+    """Return whether the files of an app that does not render have changed, even if its errors have not."""
+    broken_files = after.rendered(app).broken_files
+    return bool(broken_files) and broken_files != before.rendered(app).broken_files

@@ -1,6 +1,7 @@
 """An app's manifests at one revision, whichever tool its folder is written for."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -36,10 +37,18 @@ def render(
     try:
         found = _with_namespace(_by_its_tool(inputs, app, apps, capabilities, scene), app)
     except FileErrors as error:
-        return failed(*error.problems)
+        return _with_broken_files(failed(*error.problems), inputs)
     if inputs.asked_cluster:
         found = replace(found, from_cluster=True)
-    return replace(found, masked=mask is not None, ciphertext=inputs.state()) if inputs.secret else found
+    if inputs.secret:
+        found = replace(found, masked=mask is not None, ciphertext=inputs.state())
+    return _with_broken_files(found, inputs) if found.errors else found
+
+
+def _with_broken_files(rendered: Rendered, inputs: Inputs) -> Rendered:
+    with suppress(FileErrors):
+        inputs.under(_folder(inputs, inputs.app))
+    return replace(rendered, broken_files=inputs.state())
 
 
 def _by_its_tool(
