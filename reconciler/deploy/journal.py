@@ -48,15 +48,19 @@ class Journal:
                 self._approved.append(change)
 
     def note_plan(self, plan: Plan) -> None:
-        """Note what is about to be written, so that a crash can leave no object that we do not know of."""
+        """Note what is about to be written, so that a crash can leave no object or write that we do not know of."""
         for key, entry in plan.entries.items():
             self.note_entry(key, entry)
         for step in plan.steps:
             intent = step.intent
             if intent.live is None or intent.entry is None or intent.entry.uid != intent.live.uid:
                 self.note_entry(step.key, Entry(intent.resource.api_version, decrypted=intent.decrypted))
-            elif intent.decrypted and not intent.entry.decrypted:
-                self.note_entry(step.key, replace(intent.entry, decrypted=True))
+                continue
+            entry = replace(intent.entry, decrypted=intent.decrypted or intent.entry.decrypted)
+            if not intent.same_manifest:
+                entry = replace(entry, superseded=True)
+            if entry != intent.entry:
+                self.note_entry(step.key, entry)
 
     def save_hand_over(self, key: Key, noted: HandOver | None) -> None:
         self.save(lambda record: transitions.hand_over(record, key, noted))

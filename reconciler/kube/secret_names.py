@@ -45,7 +45,7 @@ def of_intent(intent: Intent) -> Set[str]:
     manifest = intent.desired.manifest
     if intent.live is None or not intent.decrypted or intent.same_manifest:
         return manifest.secret_names
-    if intent.earlier and intent.entry and intent.earlier.digest == intent.entry.manifest:
+    if intent.earlier and intent.last_wrote(intent.earlier):
         return manifest.secret_names | intent.earlier.secret_names
     known = {*names_in(manifest.body()), *_OUTLINE}
     if intent.earlier:

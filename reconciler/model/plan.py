@@ -84,6 +84,8 @@ class Intent(msgspec.Struct, frozen=True, gc=False):
     """The manifest that was last applied, where the plan needs it."""
     revived: int | None = None
     """The count to give a workload that a canary controller has left at 0."""
+    overwritten: bool = False
+    """A deploy that was cut off may have written another manifest than the one that the entry names."""
 
     @property
     def runs(self) -> bool:
@@ -113,7 +115,11 @@ class Intent(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def same_manifest(self) -> bool:
-        return self.entry is not None and self.entry.manifest == self.desired.manifest.digest
+        return self.last_wrote(self.desired.manifest)
+
+    def last_wrote(self, manifest: Manifest) -> bool:
+        """Return whether our last write to the object is known to have been of this manifest."""
+        return self.entry is not None and self.entry.manifest == manifest.digest and not self.overwritten
 
     @property
     def decrypted(self) -> bool:

@@ -47,6 +47,8 @@ class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """A digest of the CRD and admission configuration in force, the mark by which git exempts it, or `HOOK_MARK`."""
     decrypted: bool = False
     marks: Marks | None = None
+    superseded: bool = False
+    """Set from just before we write another manifest over it until we have recorded the result."""
 
 
 class Authored(msgspec.Struct, frozen=True):

@@ -27,7 +27,7 @@ def is_as_created(client: Client, prediction: Prediction) -> bool:
     if is_on_record and all(paths.get(body, one.path) == one.new for one in differences):
         return True
     # The webhook may be gone by now, or the server may have respelt git's values. A value that is ours may also be
-    # from a deploy that was cut off before it reached the inventory.
+    # from a write that the inventory never learnt of.
     fresh = probe.as_new(client, intent, body)
     return fresh is not None and all(paths.get(fresh, one.path) == one.old for one in differences)
 

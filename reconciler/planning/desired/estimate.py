@@ -24,4 +24,4 @@ def without_dry_run(intent: Intent) -> Prediction:
 
 def _last_applied(intent: Intent) -> Json | None:
     manifest = intent.earlier or intent.desired.manifest
-    return manifest.body() if intent.entry and intent.entry.manifest == manifest.digest else None
+    return manifest.body() if intent.last_wrote(manifest) else None

@@ -51,6 +51,8 @@ def unproved(
         intent = Intent(record.app, wanted, rules, live, entry, scaler, ignored, admission, False, hand_over)
         if revived is not None:
             intent = replace(intent, revived=revived)
+        if live and entry and entry.superseded and not as_applied(intent):
+            intent = replace(intent, overwritten=True)
         if wanted.manifest.hook:
             intent = replace(intent, turns=due.outstanding(key))
         is_proved = not intent.turns and revived is None and _is_proved(intent, record, full)
@@ -87,7 +89,9 @@ def _is_proved(intent: Intent, record: Record, full: bool) -> bool:
     if intent.live is None:
         # A Job runs again only when its manifest changes, or when someone deletes its failed run.
         return workloads.behaviour(intent.rules).runs_once and intent.key not in record.failed
-    return not full and intent.entry.admission == intent.admission and as_applied(intent)
+    if full or intent.entry.superseded:
+        return False
+    return intent.entry.admission == intent.admission and as_applied(intent)
 
 
 def _adopts(intent: Intent) -> bool:

@@ -1,11 +1,9 @@
 """What controllers write to git's objects stays theirs."""
 
 import json
-import subprocess
 
 from tests.admission import webhook
 from tests.harness import eventually, only, said
-from tests.killing import killed_after
 from tests.manifests import config, deployment, hpa, job, meta, pod, service
 
 LINUX = {"kubernetes.io/os": "linux"}
@@ -126,15 +124,13 @@ def test_what_a_webhook_changes_only_at_creation_is_no_change_for_as_long_as_it_
     assert [found.new for found in change.diff] == ["web:1"]
 
 
-def test_what_a_killed_deploy_wrote_is_not_taken_for_a_webhooks_work(site):
-    site.deploy(deployment(replicas=0), config(at="0"))
-    site.commit(deployment(image="web:2", replicas=0), config(at="1"))
-    killed = subprocess.Popen([*killed_after("PATCH /deployments/"), *site.command("sync")[1:]], cwd=site.folder)
-    assert killed.wait() == -9
-    site.shorten_leases(killed)
-    assert (site.image(), site.get("cm/settings")["data"]) == ("web:2", {"at": "1"})
-    site.deploy(deployment(replicas=0), config(at="0"))
-    assert (site.image(), site.get("cm/settings")["data"]) == ("web:1", {"at": "0"})
+def test_a_write_of_ours_that_the_inventory_lacks_is_not_taken_for_a_webhooks_work(site):
+    site.deploy(config(at="0"))
+    labelled = config(at="1")
+    labelled["metadata"]["labels"] = {"reconciler/app": site.name}
+    site.by_hand("apply --server-side --field-manager reconciler", labelled)
+    assert only(site.sync()).drift
+    assert site.get("cm/settings")["data"] == {"at": "0"}
 
 
 def test_what_a_webhook_changed_in_a_job_or_a_pod_does_not_recreate_it(site):
