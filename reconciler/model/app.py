@@ -245,4 +245,4 @@ class Rendered(msgspec.Struct, frozen=True):
     ciphertext: str = ""
     """A digest of the files behind it, if some are encrypted. The same objects may come to need another key."""
     broken_files: str = ""
-    """A digest of the files behind it and in its folder, if it has errors. Those can hide any edit."""
+    """A digest of the files that it may be made of, if it has errors. Those can hide any edit."""

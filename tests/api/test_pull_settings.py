@@ -105,6 +105,7 @@ _KUSTOMIZATION = {
         ({"a/bad.yaml": "kind: ConfigMap\napiVersion: [v1"}, "a/x.yaml"),
         ({"a/kustomization.yaml": "resources: [x.yaml"}, "a/x.yaml"),
         (_KUSTOMIZATION | {"a/x.yaml": "kind: ConfigMap\napiVersion: [v1"}, "base/z.yaml"),
+        (_KUSTOMIZATION | {"base/kustomization.yaml": "resources: [z.yaml"}, "base/z.yaml"),
     ],
 )
 def test_an_app_that_the_base_has_broken_fails_the_pull_requests_that_edit_it_and_no_other(hosted, broken, edited):
@@ -113,6 +114,29 @@ def test_an_app_that_the_base_has_broken_fails_the_pull_requests_that_edit_it_an
     proposal = Proposal(hosted).push({"b/w.yaml": [config("w", at="1")]})
     assert proposal.plan()[:2] == (0, "success")
     assert proposal.push({edited: [config("x", at="1")]}).plan()[:2] == (1, "failure")
+
+
+_CHART = {"c/Chart.yaml": "{apiVersion: v2, name: c, version: 1.0.0}", "c/templates/x.yaml": [config("x")]}
+
+
+@pytest.mark.parametrize(
+    ("app", "files"),
+    [
+        ({"path": "."}, {"bad.yaml": "kind: ConfigMap\napiVersion: [v1"}),
+        ({"path": ".", "helm": {"repository": "http://127.0.0.1:1", "chart": "c", "version": "1.0.0"}}, {}),
+    ],
+)
+def test_a_broken_app_at_the_root_does_not_fail_what_edits_another(hosted, programs, app, files):
+    hosted.push(files=listing(a=app, b={}) | {"b/w.yaml": [config("w")]} | files)
+    assert Proposal(hosted).push({"b/w.yaml": [config("w", at="1")], "README.md": "Hello"}).plan()[:2] == (0, "success")
+
+
+def test_of_two_apps_on_one_chart_the_broken_one_answers_for_all_its_values_files_and_no_others(hosted, programs):
+    a, b = ({"path": "c", "helm": {"values": names}} for names in (["a.yaml", "../more.yaml"], ["b.yaml"]))
+    hosted.push(files=listing(a=a, b=b) | _CHART | {"c/a.yaml": "k: [", "c/b.yaml": "k: 1", "more.yaml": "k: 1"})
+    proposal = Proposal(hosted).push({"c/b.yaml": "k: 2"})
+    assert proposal.plan()[:2] == (0, "success")
+    assert proposal.push({"more.yaml": "k: 2"}).plan()[:2] == (1, "failure")
 
 
 def test_apps_that_are_added_renamed_moved_or_retimed_share_one_comment(hosted):

@@ -1,7 +1,6 @@
 """An app's manifests at one revision, whichever tool its folder is written for."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -12,7 +11,7 @@ from reconciler.source.config.apps import FILE, Apps
 from reconciler.source.errors import FileErrors, file_error
 from reconciler.source.inputs import Inputs, Mask, remembered
 from reconciler.source.parse.parsed import combine, failed
-from reconciler.source.render import beside_chart, neighbours, plain, tools
+from reconciler.source.render import beside_chart, broken, neighbours, plain, tools
 from reconciler.source.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -37,18 +36,16 @@ def render(
     try:
         found = _with_namespace(_by_its_tool(inputs, app, apps, capabilities, scene), app)
     except FileErrors as error:
-        return _with_broken_files(failed(*error.problems), inputs)
+        return _with_broken_files(failed(*error.problems), inputs, apps)
     if inputs.asked_cluster:
         found = replace(found, from_cluster=True)
     if inputs.secret:
         found = replace(found, masked=mask is not None, ciphertext=inputs.state())
-    return _with_broken_files(found, inputs) if found.errors else found
+    return _with_broken_files(found, inputs, apps) if found.errors else found
 
 
-def _with_broken_files(rendered: Rendered, inputs: Inputs) -> Rendered:
-    with suppress(FileErrors):
-        inputs.under(_folder(inputs, inputs.app))
-    return replace(rendered, broken_files=inputs.state())
+def _with_broken_files(rendered: Rendered, inputs: Inputs, apps: Apps) -> Rendered:
+    return replace(rendered, broken_files=broken.files_digest(inputs, apps, rendered.errors))
 
 
 def _by_its_tool(
