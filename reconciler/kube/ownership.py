@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from itertools import product
 from typing import Literal, NamedTuple
 
@@ -170,15 +171,16 @@ def reassign(intent: Intent, live: Live, request: Json, *, clean: bool = True) -
     managers, count = live.managers, count_fields(intent)
     ours, was_kept = owned(managers, "us"), owned(managers, "kept")
     by_hand = owned(managers, "hand")
-    foreign = (by_hand | _declared_by_appliers(managers, live) | was_kept) - count
-    foreign -= fields.present(foreign, request)
+    # They lose their owners here. Were they nobody's until the apply, a kill before it would leave them for good.
+    taken = fields.present(owned(managers, "hand", "applier", "kept"), request)
+    foreign = (by_hand | _declared_by_appliers(managers, live) | was_kept) - count - taken
     stays = (was_kept - _once_gits(intent, foreign, ours)) | _always_kept(intent, foreign)
     if intent.adopting:
         stays |= by_hand
     # A field that we owned too came from git, and goes when git drops it.
     kept = (foreign & stays) - ours if clean else foreign
     doomed, protected = foreign - kept, kept | owned(managers, "controller")
-    mine = ours | doomed
+    mine = ours | doomed | taken
     if keeps_count(intent, request):
         mine -= count
     has_strangers = any(role(entry) in ("hand", "applier") for entry in managers)
@@ -225,18 +227,16 @@ def keeps_count(intent: Intent, request: Json) -> bool:
 
 
 def _declared_by_appliers(managers: list[Json], live: Live) -> set[Field]:
-    """Return the fields that an earlier tool's manifest had.
+    """Return the fields that an earlier tool's manifest had, or that we wrote by other means than an apply.
 
     A client-side apply also owns the defaults that the server added, and defaulting them again could roll pods.
     """
-    client_side = [entry for entry in managers if entry.get("operation") == "Update" and entry["manager"] != "helm"]
+    updates = (entry for entry in managers if entry.get("operation") == "Update")
+    client_side = [entry for entry in updates if entry["manager"] not in ("helm", MANAGER)]
     theirs = owned(client_side, "applier")
     annotation = ("metadata", "annotations", LAST_APPLIED)
-    try:
+    with suppress(ValueError):
         last_applied = json.loads(paths.get(live.body, annotation, ""))
-    except ValueError:
-        theirs -= owned([entry for entry in client_side if entry["manager"] == MANAGER], "applier")
-    else:
         theirs = fields.present(theirs, last_applied) | (theirs & {fields.field_at(annotation)})
     return theirs | owned([entry for entry in managers if entry not in client_side], "applier")
 
