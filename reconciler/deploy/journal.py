@@ -7,11 +7,12 @@ from msgspec.structs import replace
 
 from reconciler.cluster.client import Client
 from reconciler.cluster.state import Store
+from reconciler.kube.workloads import behaviour
 from reconciler.model import transitions
 from reconciler.model.approval import Trailer
 from reconciler.model.objects import Key
 from reconciler.model.outcome import Change
-from reconciler.model.plan import Plan
+from reconciler.model.plan import Intent, Plan
 from reconciler.model.record import Entry, HandOver, Record, Stall, State
 from reconciler.planning.gate import approvals
 
@@ -52,14 +53,7 @@ class Journal:
         for key, entry in plan.entries.items():
             self.note_entry(key, entry)
         for step in plan.steps:
-            intent = step.intent
-            if intent.live is None or intent.entry is None or intent.entry.uid != intent.live.uid:
-                self.note_entry(step.key, Entry(intent.resource.api_version, decrypted=intent.decrypted))
-                continue
-            entry = replace(intent.entry, decrypted=intent.decrypted or intent.entry.decrypted)
-            if not intent.same_manifest:
-                entry = replace(entry, superseded=True)
-            if entry != intent.entry:
+            if (entry := _before_writing(step.intent)) != step.intent.entry:
                 self.note_entry(step.key, entry)
 
     def save_hand_over(self, key: Key, noted: HandOver | None) -> None:
@@ -81,3 +75,17 @@ class Journal:
             record = transition(record) if transition else record
             if record != self.record:
                 self._store.save_record(self._client, record)
+
+
+def _before_writing(intent: Intent) -> Entry:
+    """Return an entry that is true whether or not the write is then made."""
+    entry, live = intent.entry, intent.live
+    if entry and live and entry.uid == live.uid:
+        superseded = entry.superseded or not intent.same_manifest
+        return replace(entry, decrypted=intent.decrypted or entry.decrypted, superseded=superseded)
+    unknown = Entry(intent.resource.api_version, decrypted=intent.decrypted)
+    is_gone = live is None and behaviour(intent.rules).runs_once and not intent.desired.manifest.hook
+    if entry and is_gone and not intent.same_manifest:
+        # The Job that has run must not run again if git goes back to it.
+        return replace(unknown, manifest=entry.manifest, superseded=True)
+    return unknown

@@ -11,11 +11,13 @@ from reconciler.deploy.order import Order
 from reconciler.deploy.proposal import proposal_of
 from reconciler.deploy.session import Failed, Session
 from reconciler.kube.kinds import SERVICE
+from reconciler.kube.workloads import behaviour
 from reconciler.model import transitions
 from reconciler.model.clock import timestamp
 from reconciler.model.errors import ReconcilerError, SourceError
 from reconciler.model.objects import Key
 from reconciler.model.outcome import Change, Outcome, Problem
+from reconciler.model.paths import get
 from reconciler.model.plan import Plan, Step
 from reconciler.model.record import Record, State
 from reconciler.observe import pipeline
@@ -37,8 +39,10 @@ def after_failure(order: Order, session: Session, attempt: Attempt, failure: Fai
     existing = {*session.written, *failed_plan.live}
     target, journal, outcome = attempt.target, session.journal, attempt.failed(failure.problems)
 
+    spared = {step.key for step in failed_plan.steps if _has_run(step) and step.key not in session.written}
+
     def condemned(record: Record) -> Record:
-        return transitions.condemn(record, target.rendered.digest, unhealthy)
+        return transitions.condemn(transitions.never_wrote(record, spared), target.rendered.digest, unhealthy)
 
     if not target.operation.moves_last_good:
         journal.save(lambda record: transitions.fail(record, str(failure), timestamp()))
@@ -85,6 +89,12 @@ def after_failure(order: Order, session: Session, attempt: Attempt, failure: Fai
     unlisted = (key for key in unhealthy if key in existing and key not in plan.desired and key not in session.cleared)
     warnings = (*outcome.warnings, *(Problem(cause, key) for key in unlisted))
     return replace(outcome, result="rolled-back", reverted_to=good, warnings=warnings)
+
+
+def _has_run(step: Step) -> bool:
+    """Return whether the step replaces a Job that is complete or gone. Counted as failed, that one would run again."""
+    live = step.intent.live
+    return behaviour(step.intent.rules).runs_once and (live is None or bool(get(live.body, "status.completionTime")))
 
 
 def _made(reverted: Outcome, last: Plan) -> tuple[Change, ...]:

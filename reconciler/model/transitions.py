@@ -129,6 +129,10 @@ def will_write(record: Record, keys: Iterable[Key]) -> Record:
     return replace(record, unsettled=_joined(record.unsettled, keys))
 
 
+def never_wrote(record: Record, keys: Collection[Key]) -> Record:
+    return replace(record, unsettled=_without(record.unsettled, keys))
+
+
 def will_create(record: Record, created: Iterable[Key], adopted: Iterable[Key]) -> Record:
     """Note what a revert may delete. An object that was to be created is adopted if someone else is quicker."""
     keys = _without(_joined(record.created, created), adopted)
