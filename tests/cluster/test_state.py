@@ -29,8 +29,8 @@ def test_format_1_opens_whole(site):
     for stored, deploy in zip(record.pop("history"), read["history"], strict=True):
         assert stored.items() <= deploy.items()
     assert record.items() <= read.items()
-    with_no_marks = [[key, [*entry, None]] for key, entry in page["entries"]]
-    assert with_no_marks == json.loads(msgspec.json.encode(list(state.inventory.items())))
+    with_defaults = [[key, [*entry, None, False]] for key, entry in page["entries"]]
+    assert with_defaults == json.loads(msgspec.json.encode(list(state.inventory.items())))
     assert [deploy.result for deploy in state.record.history] == ["rolled-back", "held", "synced"]
     assert state.inventory[Key("apps", "Deployment", "shop", "web")].api_version == "apps/v1"
 
