@@ -203,8 +203,8 @@ def test_the_mock_vault_is_asked_if_its_entry_is_left_in(vault, monkeypatch):
 
 def test_a_file_that_also_has_a_key_service_is_decrypted_with_age(encrypt, vault):
     url, requests = vault
-    as_map = encrypt("a: b\n").replace("sops:\n", f"sops:\n    hc_vault: {LIST}\n")
+    as_map = encrypt("a: b\n").replace("sops:\n", f"sops:\n    hc_vault: {LIST.replace('URL', url)}\n")
     entry = "".join(f"sops_hc_vault__list_0__map_{name}={value}\n" for name, value in ENTRY.items())
-    as_lines = encrypt("a=b\n", name="plain.env") + entry
-    assert [decrypt(text.replace("URL", url)) for text in (as_map, as_lines)] == [b"a: b\n", b"a=b\n"]
+    as_lines = encrypt("a=b\n", name="plain.env") + entry.replace("URL", url)
+    assert [decrypt(text) for text in (as_map, as_lines)] == [b"a: b\n", b"a=b\n"]
     assert not requests
