@@ -6,6 +6,7 @@ IMAGE := build/image.tar
 APART := --ignore tests/alerts --ignore tests/browser --ignore tests/containers
 # The longest of the others, which would take `make test` to its limit of 10 minutes, and those that sign commits.
 LONG := tests/charts tests/faults tests/included tests/notify/test_delivery.py tests/teams tests/upgrade tests/deploy/test_hooks.py $(wildcard tests/api/test_pull_*.py) \
+	tests/forges/test_gitea.py $(addprefix tests/deploy/,test_cures.py test_cut_off.py test_hand_overs.py test_making_way.py test_soak.py) \
 	tests/api/test_signers.py $(addprefix tests/daemon/,test_merge_results.py test_other_forges.py test_pull_requests.py)
 
 # Each worker would otherwise compile every test again, and each command that a test runs the whole package.

@@ -108,6 +108,7 @@ def games(request, new_site):
 
 
 @pytest.mark.parametrize("release", [*GOOD, *BAD[::-1], *MISSED], ids=lambda release: release.name)
+@pytest.mark.thorough
 def test_a_bad_release_is_stopped_and_a_good_one_is_not(games, release):
     played = games[release.name].result()
     print(f"\n{row(release, played)}")

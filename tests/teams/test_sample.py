@@ -83,6 +83,7 @@ def company(gitea, bot, own_sandboxes, tmp_path):
 
 @pytest.mark.long
 @pytest.mark.xdist_group("gitea")
+@pytest.mark.thorough
 def test_two_teams_take_their_changes_through_staging_to_production(company, gitea, tmp_path):
     arguments = (*company.arguments("platform"), "--timeout", "10s")
     with Daemon(tmp_path, *arguments, environment=company.environment) as daemon:

@@ -130,6 +130,7 @@ def test_an_approval_that_the_release_spent_stays_spent(shop, site):
 
 @pytest.mark.long
 @pytest.mark.parametrize("way_back", ["rollback", "rollback past a commit that was never deployed", "revert"])
+@pytest.mark.thorough
 def test_the_daemon_stays_off_the_commit_that_the_release_went_back_from(shop, site, way_back):
     tag = "missing" if way_back == "revert" else "2"
     shop.push(plain(f"web:{tag}") | overlay(tag) | chart(tag))
