@@ -364,3 +364,17 @@ def test_a_conflict_does_not_make_an_invalid_manifest_pass_for_a_recreate(site, 
     with site.project(proxy.kubeconfig) as project:
         (plan,) = project.plan()
     assert (plan.result, plan.changes) == ("failed", ())
+
+
+@pytest.mark.parametrize("then", [{"select": {"app": "third"}}, {"select": NEW, "image": "web:2"}, {"select": OLD}])
+def test_the_pods_that_serve_after_a_cut_off_switch_are_not_the_first_to_go_in_the_next_deploy(site, then):
+    site.deploy(service(), deployment())
+    site.commit(service(select=NEW), deployment(select=NEW))
+    killed = subprocess.Popen([*killed_after("PATCH /services/"), *site.command("sync")[1:]], cwd=site.folder)
+    assert killed.wait() == -signal.SIGKILL
+    site.shorten_leases(killed)
+    assert (site.get("svc/web")["spec"]["selector"], len(site.pods())) == (NEW, 6)
+    with traffic(site) as seen:
+        site.deploy(service(select=then["select"]), deployment(**then))
+    assert seen["fewest"] == 3
+    assert_tidy(site, 3)

@@ -6,12 +6,11 @@ otherwise be lost between the delete and the create.
 """
 
 from collections.abc import Mapping
-from typing import Any
 
 from reconciler.cluster.client import Query
 from reconciler.cluster.resources import CLAIMS, PODS, REPLICA_SETS
 from reconciler.deploy import apply, wait
-from reconciler.deploy.handover import evict, notes, relabel, stand_in
+from reconciler.deploy.handover import evict, notes, overlap, relabel, stand_in
 from reconciler.deploy.session import Session
 from reconciler.kube import claims, workloads
 from reconciler.kube.owner_references import owner_references
@@ -21,13 +20,6 @@ from reconciler.model.plan import Step
 from reconciler.model.record import HandOver
 from reconciler.planning.desired.request import carry_over, request
 
-_OVERLAP = {
-    "spec.strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": "100%", "maxUnavailable": 0}},
-    "spec.minReadySeconds": 2_000_000_000,
-    "spec.progressDeadlineSeconds": 2_100_000_000,
-}
-"""New pods become ready but never count as available, so the controller starts them all and stops no old one."""
-
 
 def applies(step: Step) -> bool:
     """Return whether the step goes by a hand-over."""
@@ -36,31 +28,25 @@ def applies(step: Step) -> bool:
     return bool(step.prediction.action == "recreate" or step.intent.hand_over or step.evict or step.overlaps)
 
 
-def _overrides(step: Step) -> Mapping[str, Any]:
-    """Return the fields that differ from git's until the workload's Services have switched."""
-    surges = workloads.behaviour(step.intent.rules).rolls_replica_sets
-    return _OVERLAP if step.overlaps and surges and not workloads.stops_all_first(step.prediction.after) else {}
-
-
 def begin(session: Session, step: Step, switches: Mapping[Key, Step]) -> Live:
     """Do everything up to the write of the new form. `switches` are the steps of the Services that it overlaps."""
     intent, behaviour = step.intent, workloads.behaviour(step.intent.rules)
     if intent.live is None:
         assert intent.hand_over
         return create_again(session, step, intent.hand_over, switches)
-    live = apply.current(session, step, intent.live)
+    live = overlap.end_earlier(session, step, apply.current(session, step, intent.live))
     noted = notes.leave(session, step, live)
     if behaviour.never_rolls and step.evict and workloads.count_of(intent.rules, step.prediction.after) != 0:
         stand_in.start(session, step, noted)
     if step.prediction.action != "recreate":
         if behaviour.rolls_pods:
             relabel.pods(session, step, switches)
-        return apply.update(session, step, live, _overrides(step))
+        return apply.update(session, step, live, overlap.overrides(step))
     last = _release(session, step, live, noted)
     _prepare_for_adoption(session, step, switches)
     body = request(intent, last, keep_count=True)
     carry_over(intent, last, body)
-    return apply.create(session, step, body, _overrides(step))
+    return apply.create(session, step, body, overlap.overrides(step))
 
 
 def create_again(session: Session, step: Step, noted: HandOver, switches: Mapping[Key, Step]) -> Live:
@@ -69,13 +55,13 @@ def create_again(session: Session, step: Step, noted: HandOver, switches: Mappin
     _await_deletion(session, step)
     if applies(step):
         _prepare_for_adoption(session, step, switches)
-    return apply.create(session, step, _resumed_body(step, noted), _overrides(step))
+    return apply.create(session, step, _resumed_body(step, noted), overlap.overrides(step))
 
 
 def finish(session: Session, step: Step, live: Live) -> Live:
     """Let the old pods go, and clear up. Its Services have switched by now."""
     behaviour = workloads.behaviour(step.intent.rules)
-    if _overrides(step):
+    if overlap.overrides(step):
         live = apply.update(session, step, live, {}, fresh=True)
     if step.evict:
         evict.replace_in_turn(session, step, live)
