@@ -168,3 +168,19 @@ def test_a_merge_that_retires_the_daemons_only_app_is_green(hosted, site, runnin
     state, description = hosted.latest(merged, "sync")
     assert (state, "1 app retired" in description, bool(site.get("cm/settings"))) == ("success", True, True)
     assert "left running" in hosted.comment(number)
+
+
+def test_a_commit_that_a_force_push_dropped_does_not_get_its_replacements_success(hosted, site, running):
+    running(config(k="1"))
+    with site.project() as project:
+        records.suspend(project.clusters, site.name)
+    dropped = hosted.push(config(k="2"))
+    eventually(lambda: "waits" in hosted.latest(dropped, "sync")[1])
+    site.git("reset", "-q", "--hard", f"{dropped}^")
+    site.commit(config(k="3"))
+    site.git("push", "-q", "--force", "origin", "main")
+    replacement = hosted.push(config(k="4"))
+    eventually(lambda: "waits" in hosted.latest(replacement, "sync")[1])
+    assert site.run("resume").returncode == 0
+    assert settled(hosted, replacement, "sync")[0] == "success"
+    assert hosted.latest(dropped, "sync")[0] == "pending"

@@ -116,12 +116,17 @@ class CommitStatuses:
             del self._commits[noted.result.commit]
 
     def _extend(self, head: Head) -> None:
-        """Note the commits that the branch has gained."""
+        """Note the commits that the branch has gained, and forget those that it has lost."""
         if head.commit == self._last and head.commit in self._commits:
             return
         repository = self._project.repository
         steps = repository.steps(self._last, head.commit, _COMMITS) or repository.steps("", head.commit, 1)
         previous = steps[0][1] or None
+        history = repository.history
+        if history and self._commits and not history.contains(head.commit, self._last):
+            # No later deploy says anything about a commit that a force-push has dropped.
+            kept = (commit for commit in self._commits if history.contains(head.commit, commit))
+            self._commits = {commit: self._commits[commit] for commit in kept}
         for commit, _ in steps:
             # A branch that was reset to a commit reports on it anew.
             self._commits.pop(commit, None)
