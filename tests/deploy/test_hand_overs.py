@@ -370,9 +370,7 @@ def test_a_conflict_does_not_make_an_invalid_manifest_pass_for_a_recreate(site, 
 def test_the_pods_that_serve_after_a_cut_off_switch_are_not_the_first_to_go_in_the_next_deploy(site, then):
     site.deploy(service(), deployment())
     site.commit(service(select=NEW), deployment(select=NEW))
-    killed = subprocess.Popen([*killed_after("PATCH /services/"), *site.command("sync")[1:]], cwd=site.folder)
-    assert killed.wait() == -signal.SIGKILL
-    site.shorten_leases(killed)
+    assert not sync_killed_after(site, "PATCH /services/")
     assert (site.get("svc/web")["spec"]["selector"], len(site.pods())) == (NEW, 6)
     with traffic(site) as seen:
         site.deploy(service(select=then["select"]), deployment(**then))

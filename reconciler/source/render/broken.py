@@ -1,13 +1,11 @@
 """The files behind an app that does not render. A render stops at an error, so it notes only some of them."""
 
 import posixpath
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 
 from reconciler.model.app import Chart
 from reconciler.model.outcome import Problem
 from reconciler.source.config.apps import FILE, Apps
-from reconciler.source.errors import FileErrors
 from reconciler.source.inputs import Inputs
 from reconciler.source.render import neighbours, plain
 
@@ -28,8 +26,8 @@ def files_digest(inputs: Inputs, apps: Apps, errors: Sequence[Problem]) -> str:
     return suspects.state()
 
 
-def _named_folders(inputs: Inputs, errors: Sequence[Problem]) -> Iterator[str]:
-    """Yield the folders that the app's settings name, and that of each kustomization with an error."""
+def _named_folders(inputs: Inputs, errors: Sequence[Problem]) -> set[str]:
+    """Return the folders that the app's settings name, and that of each kustomization with an error."""
     snapshot, app = inputs.snapshot, inputs.app
     chart = app.helm or Chart()
     names = [posixpath.dirname(one.file) for one in errors if posixpath.basename(one.file) in plain.KUSTOMIZATIONS]
@@ -38,6 +36,4 @@ def _named_folders(inputs: Inputs, errors: Sequence[Problem]) -> Iterator[str]:
         names.append(app.path)
     if chart.manifests:
         names.append(posixpath.join(app.path, chart.manifests))
-    for name in names:
-        with suppress(FileErrors):
-            yield snapshot.resolve(posixpath.join(snapshot.base, name))
+    return neighbours.resolved(snapshot, (posixpath.join(snapshot.base, name) for name in names))

@@ -22,7 +22,7 @@ class Neighbours:
         self.at_path: dict[str, list[App]] = {}
         for app in apps:
             self.at_path.setdefault(app.path, []).append(app)
-        found = _resolved(snapshot, (f"{snapshot.base or '.'}/{path}" for path in self.at_path))
+        found = resolved(snapshot, (f"{snapshot.base or '.'}/{path}" for path in self.at_path))
         self._folders = sorted(path for path in found if path and path not in snapshot.entries)
 
     def inside(self, folder: str) -> list[str]:
@@ -62,10 +62,10 @@ def values_files(snapshot: Snapshot, apps: Iterable[App]) -> set[str]:
     paths = (
         posixpath.join(snapshot.base, app.path, name) for app in apps for name in (app.helm or Chart()).values_files
     )
-    return _resolved(snapshot, paths)
+    return resolved(snapshot, paths)
 
 
-def _resolved(snapshot: Snapshot, paths: Iterable[str]) -> set[str]:
+def resolved(snapshot: Snapshot, paths: Iterable[str]) -> set[str]:
     found = set()
     for path in paths:
         with suppress(FileErrors):  # Reported when that app is rendered.
